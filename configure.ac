@@ -1,0 +1,30 @@
+AC_PREREQ([2.69])
+AC_INIT([cistern], [0.1.0])
+AC_CONFIG_AUX_DIR([aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_SRCDIR([include/cistern.h])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+
+AC_OPENMP
+AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([a compiler with OpenMP is needed])])
+
+PKG_CHECK_MODULES([ENGINE], [OpenCL jansson libutf8proc libxxhash sqlite3])
+PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl nettle zlib])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
+
+dnl Contraction is off so that floating-point results are the same on every instruction set.
+CISTERN_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthread"
+CISTERN_CFLAGS="$CISTERN_CFLAGS -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes"
+CISTERN_CFLAGS="$CISTERN_CFLAGS -Wmissing-prototypes -Wno-missing-field-initializers"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [CISTERN_CFLAGS="$CISTERN_CFLAGS -Werror"])
+AC_SUBST([CISTERN_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

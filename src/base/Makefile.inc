@@ -1,0 +1,9 @@
+libengine_la_SOURCES += \
+	%D%/arena.c %D%/arena.h \
+	%D%/bitset.h \
+	%D%/buffer.c %D%/buffer.h \
+	%D%/combiner.c %D%/combiner.h \
+	%D%/error.c %D%/error.h \
+	%D%/memory.c %D%/memory.h \
+	%D%/team.c %D%/team.h \
+	%D%/util.h

@@ -1,0 +1,43 @@
+/* Sets of rows, as arrays of 64-bit words. Bits past the last row are zero. */
+#ifndef CISTERN_BASE_BITSET_H
+#define CISTERN_BASE_BITSET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+static inline size_t cistern_bitset_words(size_t n_bits)
+{
+    return (n_bits + 63) / 64;
+}
+
+static inline bool cistern_bit(const uint64_t *bits, size_t i)
+{
+    return bits[i / 64] >> (i % 64) & 1;
+}
+
+static inline void cistern_bit_set(uint64_t *bits, size_t i)
+{
+    bits[i / 64] |= (uint64_t)1 << (i % 64);
+}
+
+static inline void cistern_bit_clear(uint64_t *bits, size_t i)
+{
+    bits[i / 64] &= ~((uint64_t)1 << (i % 64));
+}
+
+/* The first clear bit from `i` on, or `n_bits`. NULL stands for a set with every bit clear. */
+static inline size_t cistern_next_clear(const uint64_t *bits, size_t i, size_t n_bits)
+{
+    for (; bits && i < n_bits; i = (i | 63) + 1) {
+        uint64_t clear = ~bits[i / 64] >> (i % 64);
+
+        if (clear) {
+            i += (size_t)__builtin_ctzll(clear);
+            break;
+        }
+    }
+    return i < n_bits ? i : n_bits;
+}
+
+#endif

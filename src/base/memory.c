@@ -1,0 +1,163 @@
+#include "base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+enum {
+    LINE = 64,
+    LEAST_MAPPED = 256 << 10,
+    HUGE_PAGE = 2 << 20
+};
+
+enum home {
+    HEAP,
+    MAPPED,
+    SPILLED
+};
+
+/* Sits in the cache line before the array. */
+struct header {
+    struct cistern_budget *budget;
+    void *base;
+    size_t bytes;
+    enum home home;
+};
+
+cistern_status cistern_budget_take(struct cistern_budget *budget, size_t bytes, cistern_error *err)
+{
+    size_t used = budget ? atomic_load(&budget->used) : 0;
+
+    while (budget) {
+        if (bytes > budget->limit - used)
+            return cistern_fail(err, CISTERN_ENOMEM,
+                                "this needs %.1f MiB more memory, but %.1f MiB of the %.1f MiB "
+                                "allowed are in use; delete items or raise max-memory",
+                                (double)bytes / 0x1p20, (double)used / 0x1p20,
+                                (double)budget->limit / 0x1p20);
+        if (atomic_compare_exchange_weak(&budget->used, &used, used + bytes))
+            break;
+    }
+    return CISTERN_OK;
+}
+
+void cistern_budget_give(struct cistern_budget *budget, size_t bytes)
+{
+    if (budget)
+        atomic_fetch_sub(&budget->used, bytes);
+}
+
+static const struct header *header_of(const void *array)
+{
+    return (const struct header *)((const char *)array - LINE);
+}
+
+static void *array_at(struct header header)
+{
+    char *start = header.base;
+
+    start += -(uintptr_t)start % LINE;
+    memcpy(start, &header, sizeof header);
+    return start + LINE;
+}
+
+static size_t with_margins(size_t bytes)
+{
+    return LINE + LINE + bytes + CISTERN_ARRAY_SLACK;
+}
+
+static void *map_memory(size_t bytes)
+{
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (base == MAP_FAILED)
+        return NULL;
+    /* Searches read at random, and on small pages most reads would miss the TLB. */
+    if (bytes >= HUGE_PAGE)
+        madvise(base, bytes, MADV_HUGEPAGE);
+    return base;
+}
+
+void *cistern_array_new(struct cistern_budget *budget, size_t count, size_t size,
+                        cistern_error *err)
+{
+    struct header header = { .budget = budget };
+    bool possible = !size || count <= SIZE_MAX / 4 / size;
+
+    header.bytes = possible ? with_margins(count * size) : SIZE_MAX / 4;
+    if (cistern_budget_take(budget, header.bytes, err) != CISTERN_OK)
+        return NULL;
+    header.home = header.bytes < LEAST_MAPPED ? HEAP : MAPPED;
+    header.base = header.home == HEAP ? calloc(1, header.bytes) : map_memory(header.bytes);
+    if (!header.base) {
+        cistern_budget_give(budget, header.bytes);
+        cistern_error_set(err, "out of memory");
+        return NULL;
+    }
+    return array_at(header);
+}
+
+/* Gives 0 or an errno. The blocks are claimed first: a full disk must not become a SIGBUS. */
+static int map_file(struct header *header, const char *folder)
+{
+    char path[4096];
+
+    snprintf(path, sizeof path, "%s/cistern-XXXXXX", folder);
+    int file = mkostemp(path, O_CLOEXEC);
+    if (file < 0)
+        return errno;
+    unlink(path);
+
+    int failure = posix_fallocate(file, 0, (off_t)header->bytes);
+    if (!failure) {
+        header->base = mmap(NULL, header->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        failure = header->base == MAP_FAILED ? errno : 0;
+    }
+    close(file);
+    return failure;
+}
+
+cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes, cistern_error *err)
+{
+    struct header header = { .bytes = with_margins(bytes), .home = SPILLED };
+    int failure = map_file(&header, folder);
+
+    if (failure || !header.base)
+        return cistern_fail(err, failure == ENOSPC ? CISTERN_EFULL : CISTERN_EIO,
+                            "cannot write a temporary file in %s: %s", folder, strerror(failure));
+    *out = array_at(header);
+    return CISTERN_OK;
+}
+
+void cistern_array_evict(const void *array, size_t begin, size_t end)
+{
+    if (!array || header_of(array)->home != SPILLED)
+        return;
+    begin -= begin % (size_t)sysconf(_SC_PAGESIZE);
+    end = CISTERN_MIN(end, header_of(array)->bytes);
+    madvise((char *)header_of(array)->base + begin, end - begin, MADV_DONTNEED);
+}
+
+size_t cistern_array_bytes(const void *array)
+{
+    return array && header_of(array)->home != SPILLED ? header_of(array)->bytes : 0;
+}
+
+void cistern_array_free(void *array)
+{
+    if (!array)
+        return;
+    struct header header = *header_of(array);
+
+    if (header.home == HEAP)
+        free(header.base);
+    else
+        munmap(header.base, header.bytes);
+    cistern_budget_give(header.budget, header.bytes);
+}

@@ -1,0 +1,38 @@
+/* Large flat arrays, and the budget that they count against. Safe from any thread. */
+#ifndef CISTERN_BASE_MEMORY_H
+#define CISTERN_BASE_MEMORY_H
+
+#include <cistern.h>
+#include <stdatomic.h>
+
+struct cistern_budget {
+    size_t limit;
+    atomic_size_t used;
+};
+
+/* NULL is a budget without a limit. */
+cistern_status cistern_budget_take(struct cistern_budget *budget, size_t bytes, cistern_error *err);
+void cistern_budget_give(struct cistern_budget *budget, size_t bytes);
+
+/* Every array has this many readable bytes past its end, so vector loads may overshoot. */
+enum {
+    CISTERN_ARRAY_SLACK = 64
+};
+
+/* Zeroed, aligned to a cache line, and on huge pages if large. NULL means CISTERN_ENOMEM, which
+ * `err` explains. Freeing a large array gives its memory back to the system at once. */
+void *cistern_array_new(struct cistern_budget *budget, size_t count, size_t size,
+                        cistern_error *err);
+
+/* The same in an unnamed file in `folder`, outside any budget. */
+cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes,
+                                   cistern_error *err);
+
+/* Takes a spilled array's pages out of memory until they are next read. Others are left alone. */
+void cistern_array_evict(const void *array, size_t begin, size_t end);
+
+/* The memory that the array holds. Accepts NULL, as does cistern_array_free(). */
+size_t cistern_array_bytes(const void *array);
+void cistern_array_free(void *array);
+
+#endif

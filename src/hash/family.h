@@ -1,0 +1,95 @@
+/* Hash families, one row each, and the models that they make.
+ *
+ * A model is a family with its parameters, seed and trained state. It is immutable once trained,
+ * and shared by count. Keys are integer functions of the model and the point, so every instruction
+ * set and device gives the same bits. */
+#ifndef CISTERN_HASH_FAMILY_H
+#define CISTERN_HASH_FAMILY_H
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "item/point.h"
+#include "simd/isa.h"
+
+struct cistern_model {
+    atomic_size_t refs;
+    const struct cistern_family *family;
+    struct cistern_shape shape;
+    cistern_index index; /* Every parameter that the family has is filled in. */
+    uint64_t seed;
+    enum cistern_isa isa;
+    uint64_t id;         /* Equal for models that give equal keys. */
+    uint64_t trained_on; /* How many rows it was chosen and trained for; 0 if untrained. */
+    size_t bytes;
+
+    /* Dense only. Hashing and sketching see x' = (x / |x| under cosine, else x) - centre, times
+     * gain. The gain is a power of two that brings a typical |x'| near 1; outliers move neither.
+     * Untrained, the centre is zero and the gain is 1. */
+    float *centre;
+    double gain;
+
+    void *state; /* The family's own. */
+};
+
+/* The entries of one table whose keys agree with `key` in their leading `bits`. */
+struct cistern_probe {
+    uint32_t table, key, bits;
+};
+
+enum {
+    CISTERN_MAX_PROBES = 1024,
+    CISTERN_MAX_LEVELS = 4
+};
+
+struct cistern_family {
+    cistern_family_info info;
+
+    /* A key's leading bits are a coarser key, so one sorted table serves every depth. These are the
+     * lengths at which a search may stop, ascending. Returns how many. NULL for the pooler. */
+    unsigned (*levels)(uint32_t bits[CISTERN_MAX_LEVELS], const struct cistern_model *model);
+
+    /* Writes index.tables keys for each point in [begin, end), from keys[0]. False if out of
+     * memory. The pooler has one table, and its key is the winning column. */
+    bool (*hash)(uint32_t *keys, const struct cistern_model *model,
+                 const struct cistern_points *points, size_t begin, size_t end,
+                 struct cistern_buffer *scratch);
+
+    /* Writes the `probes` likeliest keys of each table, the point's own first. */
+    bool (*nearby)(uint32_t *keys, const struct cistern_model *model,
+                   const struct cistern_point *point, uint32_t probes,
+                   struct cistern_buffer *scratch);
+
+    /* Says where to look so that an item whose score is `threshold` is found with probability
+     * `recall` or more, by the collision formula. Probes do not overlap. Returns how many, or 0 if
+     * the tables cannot promise that, or memory ran out. NULL for the pooler. */
+    size_t (*plan)(struct cistern_probe out[CISTERN_MAX_PROBES], const struct cistern_model *model,
+                   const struct cistern_point *query, double threshold, double recall,
+                   struct cistern_buffer *scratch);
+};
+
+extern const struct cistern_family cistern_srp, cistern_minhash, cistern_pooler;
+
+/* Checks settings->index: the family takes this type and metric, and each parameter is its own and
+ * in range. Where parameters are stated without a family, it is the one that takes them. */
+cistern_status cistern_check_index(const cistern_settings *settings, cistern_error *err);
+
+/* An untrained model for `n_rows` rows, from checked settings with their defaults filled in. What
+ * settings->index leaves out is chosen, the family too: `pooler` for a dense collection that is
+ * large enough to gain, else `srp`; `minhash` under Jaccard. An untrained model hashes. */
+cistern_status cistern_model_new(struct cistern_model **out, const cistern_settings *settings,
+                                 const struct cistern_shape *shape, size_t n_rows,
+                                 cistern_error *err);
+struct cistern_model *cistern_model_share(struct cistern_model *model);
+void cistern_model_free(struct cistern_model *model);
+
+/* The most that `nearby` can give: 1 for a family without multi-probe. */
+uint32_t cistern_model_most_probes(const struct cistern_model *model);
+
+/* Trained state, in a versioned form that is the same on every machine. Loading checks it all. */
+void cistern_model_save(const struct cistern_model *model, struct cistern_buffer *out);
+cistern_status cistern_model_load(struct cistern_model **out, const cistern_settings *settings,
+                                  const struct cistern_shape *shape, cistern_text state,
+                                  cistern_error *err);
+
+#endif

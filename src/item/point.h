@@ -1,0 +1,49 @@
+/* Items in the form that hashing and scoring read. Everything here borrows. */
+#ifndef CISTERN_ITEM_POINT_H
+#define CISTERN_ITEM_POINT_H
+
+#include <cistern.h>
+
+struct cistern_shingle {
+    bool by_char; /* Else by word. */
+    uint32_t least, most;
+};
+
+/* What all items of a collection have in common. */
+struct cistern_shape {
+    cistern_type type;
+    cistern_metric metric; /* Never CISTERN_DEFAULT_METRIC. */
+    uint32_t dim;          /* 0 unless dense. */
+    struct cistern_shingle shingle;
+};
+
+struct cistern_point {
+    size_t n;               /* At least 1. */
+    const float *values;    /* Dense and sparse: as given, never rescaled. */
+    const uint64_t *tokens; /* Ascending and distinct: fingerprints, or sparse indices. */
+    double square;          /* The sum of the squared values. Only under cosine, where it is > 0. */
+};
+
+/* Many points in flat arrays, which go to a device as they are. */
+struct cistern_points {
+    size_t n;
+    uint32_t dim;            /* Dense: point i starts at i * dim. */
+    const uint64_t *offsets; /* Others: point i runs from offsets[i] to offsets[i + 1]. */
+    const float *values;
+    const uint64_t *tokens;
+    const double *squares; /* NULL unless under cosine. */
+};
+
+static inline struct cistern_point cistern_point_at(const struct cistern_points *points, size_t i)
+{
+    size_t begin = points->offsets ? points->offsets[i] : i * points->dim;
+
+    return (struct cistern_point){
+        .n = points->offsets ? points->offsets[i + 1] - begin : points->dim,
+        .values = points->values ? points->values + begin : NULL,
+        .tokens = points->tokens ? points->tokens + begin : NULL,
+        .square = points->squares ? points->squares[i] : 0,
+    };
+}
+
+#endif
