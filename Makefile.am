@@ -30,6 +30,7 @@ BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES) $(EXTRA_PROGRAMS)
 EXTRA_DIST =
 
+include tests/bats.am
 include src/base/Makefile.inc
 include src/simd/Makefile.inc
 include src/item/Makefile.inc
