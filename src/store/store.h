@@ -30,6 +30,7 @@ struct cistern_commit {
     const char *name;                 /* Names it, and drops any other collection of that name. */
     cistern_text state;               /* Replaces the trained state. */
 
+    /* `put` may be called from another thread, and more than once for an `i`. */
     size_t n_puts;
     struct cistern_record (*put)(const void *context, size_t i);
     const void *context;
@@ -65,7 +66,8 @@ struct cistern_loader {
     void *context;
 };
 
-/* CISTERN_EDAMAGED if a checksum fails or a row is missing; then discard what was taken. */
+/* CISTERN_EDAMAGED if a checksum fails or a row is missing; then discard what was taken.
+ * The message names the collection. The loader must not call the store. */
 cistern_status cistern_store_load(struct cistern_store *store, uint64_t collection,
                                   const struct cistern_loader *loader, cistern_error *err);
 
