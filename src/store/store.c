@@ -28,6 +28,7 @@ struct cistern_store {
     pthread_mutex_t lock; /* Guards what follows. */
     struct cistern_database db;
     bool dropped, deleted; /* Since disk was last given back. */
+    bool suspect;          /* A collection has failed to load since the file was last rebuilt. */
     double next_rebuild;
 };
 
@@ -58,8 +59,10 @@ static bool repaired(struct cistern_store *store)
 
     if (!store->db.broken || !store->db.sqlite || cistern_now() < store->next_rebuild)
         return false;
-    if (cistern_database_rebuild(&store->db, &store->folder, &store->log, &err) == CISTERN_OK)
+    if (cistern_database_rebuild(&store->db, &store->folder, &store->log, &err) == CISTERN_OK) {
+        store->suspect = false;
         return true;
+    }
     cistern_log(&store->log, "the store was not rebuilt: %s", err.message);
     store->next_rebuild = cistern_now() + SECONDS_BETWEEN_FAILED_REBUILDS;
     return false;
@@ -102,6 +105,9 @@ static cistern_status sweep(struct cistern_store *store, bool unnamed_too, ciste
     cistern_status status = CISTERN_OK;
     size_t n;
 
+    /* A damaged table may point into a sound one, whose pages DROP TABLE would then free. */
+    store->db.broken = store->suspect;
+    repaired(store);
     CISTERN_TRY(read_catalog(store, &entries, &n, err));
     for (size_t i = 0; i < n && status == CISTERN_OK; i++)
         if (entries[i].standing == CISTERN_DROPPED || (unnamed_too && !*entries[i].name.text))
@@ -290,6 +296,7 @@ cistern_status cistern_store_load(struct cistern_store *store, uint64_t collecti
 {
     pthread_mutex_lock(&store->lock);
     cistern_status status = load(store, collection, loader, err);
+    store->suspect |= status == CISTERN_EDAMAGED;
     pthread_mutex_unlock(&store->lock);
     return status;
 }
