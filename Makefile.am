@@ -44,3 +44,4 @@ include src/format/Makefile.inc
 include src/server/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc
+include tools/Makefile.inc

@@ -1,0 +1,6 @@
+EXTRA_DIST += quickstart %D%/install-packages %D%/packages.txt %D%/unpack-packages
+
+# For tools/lint: `make src/base/arena.c.tidy`.
+%.tidy: % config.h $(BUILT_SOURCES)
+	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+		-fno-caret-diagnostics
