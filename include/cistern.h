@@ -113,6 +113,9 @@ typedef struct {
     cistern_text metadata;   /* A JSON object, kept as written; or absent. */
 } cistern_item;
 
+/* Whether text holds only spaces, controls and invisible characters. Such an item is refused. */
+CISTERN_API bool cistern_is_blank(cistern_text text);
+
 enum {
     CISTERN_GENERATED_ID_SIZE = 32
 };

@@ -1,0 +1,9 @@
+libengine_la_SOURCES += \
+	%D%/digest.c %D%/digest.h \
+	%D%/fold.c %D%/fold.h \
+	%D%/id.c \
+	%D%/point.h \
+	%D%/shape.c \
+	%D%/shingle.c %D%/shingle.h \
+	%D%/sort.c %D%/sort.h \
+	%D%/utf8.h

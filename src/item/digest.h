@@ -9,7 +9,7 @@
 /* Start it zeroed. One thread at a time. */
 struct cistern_digester {
     struct cistern_arena arena; /* Holds what digests point to, until the caller clears it. */
-    struct cistern_buffer scratch[4];
+    struct cistern_buffer folded, places, tokens, spare; /* Scratch. */
 };
 
 void cistern_digester_free(struct cistern_digester *digester);
@@ -28,7 +28,8 @@ cistern_status cistern_digest(struct cistern_digester *digester, struct cistern_
                               const struct cistern_shape *shape, const cistern_item *item,
                               cistern_error *err);
 
-/* Calls `visit` with each member or shingle of a checked set or text, in order, repeats too. */
+/* Calls `visit` with each member or shingle of a checked set or text, in order, repeats too.
+ * Shorter shingles come before longer ones. A spelling has no NUL, and lives for that call. */
 typedef void cistern_token_visitor(void *context, uint64_t token, cistern_text spelling);
 cistern_status cistern_spell_tokens(struct cistern_digester *digester,
                                     const struct cistern_shape *shape, cistern_text source,
