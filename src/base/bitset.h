@@ -26,6 +26,28 @@ static inline void cistern_bit_clear(uint64_t *bits, size_t i)
     bits[i / 64] &= ~((uint64_t)1 << (i % 64));
 }
 
+static inline void cistern_bitset_or(uint64_t *bits, const uint64_t *other, size_t n_words)
+{
+#pragma omp simd
+    for (size_t i = 0; i < n_words; i++)
+        bits[i] |= other[i];
+}
+
+static inline void cistern_bitset_and(uint64_t *bits, const uint64_t *other, size_t n_words)
+{
+#pragma omp simd
+    for (size_t i = 0; i < n_words; i++)
+        bits[i] &= other[i];
+}
+
+static inline bool cistern_bitset_any(const uint64_t *bits, size_t n_words)
+{
+    for (size_t i = 0; i < n_words; i++)
+        if (bits[i])
+            return true;
+    return false;
+}
+
 /* The first clear bit from `i` on, or `n_bits`. NULL stands for a set with every bit clear. */
 static inline size_t cistern_next_clear(const uint64_t *bits, size_t i, size_t n_bits)
 {

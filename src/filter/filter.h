@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "base/team.h"
 
-/* The border for metadata: a JSON object within the limits, with no key given twice. */
+/* The border for metadata: a JSON object within the limits, with no key given twice.
+ * Absent metadata passes. Integers compare exactly, so one that no int64_t holds is refused, not
+ * rounded. \u0000 may stand in a value but not in a key. */
 cistern_status cistern_check_metadata(cistern_text metadata, cistern_error *err);
 
 struct cistern_filter;
@@ -19,6 +21,7 @@ void cistern_filter_free(struct cistern_filter *filter);
  * first names it. Threads may share one. */
 struct cistern_fields;
 
+/* Gives absent or empty text for a row without metadata. The text must stay where it is. */
 typedef cistern_text cistern_metadata_reader(const void *rows, size_t row);
 
 /* Cheap: reads nothing yet. NULL if out of memory. */
