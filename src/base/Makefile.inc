@@ -4,6 +4,7 @@ libengine_la_SOURCES += \
 	%D%/buffer.c %D%/buffer.h \
 	%D%/combiner.c %D%/combiner.h \
 	%D%/error.c %D%/error.h \
+	%D%/machine.c %D%/machine.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/team.c %D%/team.h \
 	%D%/util.h
