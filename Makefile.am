@@ -45,3 +45,4 @@ include src/server/Makefile.inc
 include src/cli/Makefile.inc
 include tests/Makefile.inc
 include tools/Makefile.inc
+include bench/Makefile.inc

@@ -1,0 +1,1 @@
+"""Cistern beside its peers on real data. Run it through bench/run."""

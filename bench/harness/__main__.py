@@ -1,0 +1,75 @@
+"""Runs Cistern beside its peers on real data, on the same cores, and prints Markdown tables.
+
+Data sets, peers' indexes and their best settings are made on first use, which takes about an hour
+on two cores for everything, and kept in $XDG_CACHE_HOME/cistern-bench. Each suite's method opens
+its file in bench/harness/suites.
+"""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from . import cache
+from .data import DATASETS
+
+DENSE = ("fashion", "minilm", "sift")
+TEXT = ("descriptions", "glosses", "linux")
+
+# Each suite with its data sets. Its module has `run(data, build)`, where `build` may be None.
+SUITES = {
+    "prepare": tuple(DATASETS),
+    "recall": tuple(DATASETS),
+    "hash": DENSE,
+    "near-copies": DENSE,
+    "dense": DENSE,
+    "sets": (*TEXT, "lines", "tfidf"),
+    "pairs": TEXT,
+    "dedup": (*TEXT, "lines"),
+    "graph": ("fashion", "glosses"),
+    "link": ("lines",),
+}
+
+
+def arguments() -> argparse.Namespace:
+    suites = "".join(f"\n  {name:12} {' '.join(names)}" for name, names in SUITES.items())
+    parser = argparse.ArgumentParser(
+        "bench/run",
+        description=__doc__,
+        epilog=f"suites, and their data sets:{suites}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("suites", nargs="*", metavar="SUITE", default=list(SUITES), help="default: all")
+    add("--data", nargs="+", metavar="NAME", choices=DATASETS, default=DATASETS, help="only these")
+    add("--build", type=Path, default=cache.REPOSITORY / "build", help="default: build")
+    add("--fresh", action="store_true", help="build and sweep the peers again")
+    add("--peers-only", action="store_true", help="leave Cistern out")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
+    options.runs = [(s, name) for s in options.suites for name in SUITES[s] if name in options.data]
+    if not options.runs:
+        parser.error("those suites use none of those data sets; --help lists which they do")
+    options.peers_only |= options.suites == ["prepare"]
+    if not options.peers_only and not (options.build / ".libs/libcistern.so").exists():
+        parser.error(f"Cistern is not built in {options.build}; build it, or give --build")
+    return options
+
+
+def main() -> None:
+    options = arguments()
+    for suite, name in options.runs:
+        if options.fresh:
+            cache.forget(f"peers/{suite}/{name}")
+        data = DATASETS[name]
+        cache.log(f"{suite}: {data.folder}")
+        if suite != "prepare":
+            module = importlib.import_module(f".suites.{suite.replace('-', '_')}", __package__)
+            with threadpool_limits(1):  # Work that is meant for all cores asks for them.
+                module.run(data, None if options.peers_only else options.build.resolve())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,117 @@
+"""The structs of include/cistern.h that benchmarks use, and a check that they still match it."""
+
+import subprocess
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_size_t,
+    c_uint,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    sizeof,
+)
+from typing import Any
+
+from . import native
+
+STRUCTS: list[Any] = []
+
+
+def struct(name: str, **fields: Any) -> Any:
+    STRUCTS.append(type(f"cistern_{name}", (Structure,), {"_fields_": list(fields.items())}))
+    return STRUCTS[-1]
+
+
+Error = struct("error", message=c_char * 400, item=c_size_t)
+Cancel = struct("cancel", requested=c_void_p, context=c_void_p)
+Text = struct("text", data=c_void_p, size=c_size_t)
+Item = struct(
+    "item",
+    id=Text,
+    type=c_int,
+    n_values=c_size_t,
+    values=c_void_p,
+    indices=c_void_p,
+    content=Text,
+    metadata=Text,
+)
+Options = struct(
+    "options",
+    data=c_char_p,
+    device=c_char_p,
+    threads=c_uint,
+    max_memory=c_size_t,
+    spill=c_char_p,
+    log=c_void_p,
+    log_context=c_void_p,
+)
+Index = struct(
+    "index",
+    family=c_char * 16,
+    tables=c_uint32,
+    hashes=c_uint32,
+    reservoir=c_uint32,
+    probes=c_uint32,
+    sparsity=c_double,
+)
+Settings = struct(
+    "settings",
+    type=c_int,
+    dim=c_uint32,
+    metric=c_int,
+    shingle=c_char * 16,
+    has_threshold=c_bool,
+    threshold=c_double,
+    has_seed=c_bool,
+    seed=c_uint64,
+    index=Index,
+)
+SearchOptions = struct(
+    "search_options",
+    k=c_uint32,
+    has_threshold=c_bool,
+    threshold=c_double,
+    recall=c_double,
+    measure=c_int,
+    filter=Text,
+    cancel=Cancel,
+)
+DuplicateOptions = struct(
+    "duplicate_options",
+    has_threshold=c_bool,
+    threshold=c_double,
+    recall=c_double,
+    filter=Text,
+    cancel=Cancel,
+)
+Match = struct("match", id=Text, score=c_double, rows=c_void_p, row=c_size_t)
+Answer = struct(
+    "answer",
+    subject=Match,
+    matches=POINTER(Match),
+    n_matches=c_size_t,
+    truncated=c_bool,
+    path=c_char_p,
+    device=c_char_p,
+    touched=c_uint64,
+)
+Results = struct("results", answers=POINTER(Answer), n_answers=c_size_t)
+
+
+def check_layout() -> None:
+    """Has the compiler compare every size and offset, as a mismatch would fail in silence."""
+    claims = [f"sizeof({kind.__name__}) == {sizeof(kind)}" for kind in STRUCTS]
+    claims += [
+        f"offsetof({kind.__name__}, {name}) == {getattr(kind, name).offset}"
+        for kind in STRUCTS
+        for name, _ in kind._fields_
+    ]
+    asserts = "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
+    command = [*native.COMPILER, "-fsyntax-only", "-xc", "-"]
+    subprocess.run(command, input=f"#include <cistern.h>\n{asserts}", text=True, check=True)

@@ -1,0 +1,1 @@
+"""One benchmark a file, each opening with its method."""
