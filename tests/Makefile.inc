@@ -1,0 +1,2 @@
+
+include tests/storage.am
