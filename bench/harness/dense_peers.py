@@ -222,6 +222,7 @@ FAISS_INDEXES = {
         "PCAR64,IVF256,PQ64x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF256,PQ64x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF512,PQ128x4fs,Refine(SQ8_direct)",
+        "PCAR96,IVF512,PQ96x4fs,Refine(SQ8_direct)",
         "PCA128,IVF256,PQ128x4fs,RFlat",
         "IVF256,PQ196x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF256,RaBitQfs,Refine(SQ8_direct)",
