@@ -12,6 +12,14 @@ static inline uint64_t cistern_mix(uint64_t x)
     return x ^ x >> 31;
 }
 
+/* The same on 32 bits, which vector units multiply quickly; the constants are Wellons's. */
+static inline uint32_t cistern_mix32(uint32_t x)
+{
+    x = (x ^ x >> 16) * 0x7feb352dU;
+    x = (x ^ x >> 15) * 0x846ca68bU;
+    return x ^ x >> 16;
+}
+
 /* Value number `i` of the stream that `seed` names. */
 static inline uint64_t cistern_random(uint64_t seed, uint64_t i)
 {

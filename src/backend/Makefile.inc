@@ -1,0 +1,1 @@
+libengine_la_SOURCES += %D%/backend.c %D%/backend.h

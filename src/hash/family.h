@@ -29,7 +29,7 @@ struct cistern_model {
     float *centre;
     double gain;
 
-    void *state; /* The family's own. */
+    void *state; /* The family's own: one array from cistern_model_allocate(). */
 };
 
 /* The entries of one table whose keys agree with `key` in their leading `bits`. */
@@ -38,12 +38,32 @@ struct cistern_probe {
 };
 
 enum {
+    CISTERN_MAX_TABLES = 256,
+    CISTERN_MAX_HASHES = 32, /* A table. The pooler's columns have their own limit. */
+    CISTERN_MAX_RESERVOIR = 1 << 20,
+    CISTERN_USUAL_RESERVOIR = 128,
     CISTERN_MAX_PROBES = 1024,
     CISTERN_MAX_LEVELS = 4
 };
 
+struct cistern_training;
+
 struct cistern_family {
     cistern_family_info info;
+    unsigned metrics; /* Bit 1 << metric for each that it takes. */
+    uint32_t file_id; /* As saved models store it; never reused. */
+
+    /* Fills in the parameters of model->index that are zero, but for the reservoir. */
+    void (*choose)(struct cistern_model *model, const cistern_settings *settings, size_t n_rows);
+
+    /* Makes the untrained state. False if out of memory. */
+    bool (*build)(struct cistern_model *model);
+
+    /* These three are NULL unless the family learns more than the centre and gain. `load` is false
+     * unless `state` is exactly what `save` could have written. */
+    cistern_status (*train)(const struct cistern_training *training, cistern_error *err);
+    void (*save)(const struct cistern_model *model, struct cistern_buffer *out);
+    bool (*load)(struct cistern_model *model, cistern_text state);
 
     /* A key's leading bits are a coarser key, so one sorted table serves every depth. These are the
      * lengths at which a search may stop, ascending. Returns how many. NULL for the pooler. */
@@ -70,6 +90,12 @@ struct cistern_family {
 
 extern const struct cistern_family cistern_srp, cistern_minhash, cistern_pooler;
 
+/* The table of families, from 0 until NULL. */
+const struct cistern_family *cistern_family_row(size_t i);
+
+/* The family that checked settings state, or else the one that suits them and `n_rows`. */
+const struct cistern_family *cistern_family_for(const cistern_settings *settings, size_t n_rows);
+
 /* Checks settings->index: the family takes this type and metric, and each parameter is its own and
  * in range. Where parameters are stated without a family, it is the one that takes them. */
 cistern_status cistern_check_index(const cistern_settings *settings, cistern_error *err);
@@ -82,6 +108,12 @@ cistern_status cistern_model_new(struct cistern_model **out, const cistern_setti
                                  cistern_error *err);
 struct cistern_model *cistern_model_share(struct cistern_model *model);
 void cistern_model_free(struct cistern_model *model);
+
+/* For families: a zeroed array that counts in model->bytes; or NULL. */
+void *cistern_model_allocate(struct cistern_model *model, size_t bytes);
+
+/* Sets model->id from the rest of the model. */
+cistern_status cistern_model_identify(struct cistern_model *model, cistern_error *err);
 
 /* The most that `nearby` can give: 1 for a family without multi-probe. */
 uint32_t cistern_model_most_probes(const struct cistern_model *model);

@@ -1,1 +1,3 @@
 libengine_la_SOURCES += %D%/isa.c %D%/isa.h
+libengine_la_SOURCES += %D%/hashing.c %D%/hashing.h %D%/hashing_loops.h
+libengine_la_SOURCES += %D%/hashing_avx2.c %D%/hashing_avx512.c %D%/hashing_neon.c
