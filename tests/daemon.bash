@@ -80,3 +80,29 @@ restart_daemon() {
     stop_daemon
     start_daemon "$@"
 }
+
+# expect_refusal_to_start PATTERN [OPTION...]: the daemon fails at once, and says why.
+expect_refusal_to_start() {
+    local output status=0
+    output=$(CISTERN_DEVICE=cpu timeout 30 "$CISTERN" serve --listen 127.0.0.1:0 \
+        --data "$BATS_TEST_TMPDIR/refused" "${@:2}" 2>&1) || status=$?
+    if ((status == 0 || status > 3)) || [[ ! ${output,,} =~ ${1,,} ]]; then
+        echo "expected a refusal that matches $1, not status $status and: $output" >&2
+        return 1
+    fi
+}
+
+# status_kib FIELD: such as the daemon's VmRSS.
+status_kib() {
+    awk -v field="$1:" '$1 == field { print $2 }' "/proc/$DAEMON_PID/status"
+}
+
+# A sanitizer's own memory swamps the daemon's.
+is_sanitized() {
+    grep --quiet --max-count 1 '__[at]san_init' "$CISTERN"
+}
+
+# need_namespace OPTION: skips the test where the kernel gives no such namespace.
+need_namespace() {
+    unshare --map-root-user "$1" true 2>/dev/null || skip "unshare $1 is not allowed here"
+}

@@ -66,7 +66,6 @@ expect_lines() {
 # `scores` of a search result, and `near(x)`, which allows for float32 rounding.
 expect_body() {
     local verdict
-    # shellcheck disable=SC2016
     local words='def ids: [.matches[].id]; def scores: [.matches[].score];
         def near($x): (. - $x | fabs) <= 1e-6 * ([($x | fabs), 1] | max);'
     verdict=$(jq --compact-output "${@:3}" \

@@ -29,6 +29,10 @@ SUITES = {
     "dedup": (*TEXT, "lines"),
     "graph": ("fashion", "glosses"),
     "link": ("lines",),
+    "serve": ("minilm",),
+    "restart": ("sift",),
+    "soak": ("minilm",),
+    "servers": ("fashion", "minilm"),
 }
 
 
