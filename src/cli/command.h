@@ -45,6 +45,7 @@ struct cli_command {
     enum cli_exit (*run)(struct cli_arguments arguments);
 };
 
+extern const struct cli_command cli_serve;
 extern const struct cli_command cli_devices;
 
 /* Sets the options and returns the operands. It ends the process after --help or a mistake, so call

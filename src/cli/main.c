@@ -7,6 +7,7 @@
 #include "cli/command.h"
 
 static const struct cli_command *const commands[] = {
+    &cli_serve,
     &cli_devices,
 };
 

@@ -191,3 +191,13 @@ __attribute__((flatten)) void cistern_npy_convert(const struct cistern_npy *npy,
     else
         convert(*npy, 8, out, bytes, n);
 }
+
+void cistern_npy_items(const struct cistern_npy *npy, cistern_item *items, float *values,
+                       const char *bytes, size_t rows)
+{
+    cistern_npy_convert(npy, values, bytes, rows);
+    for (size_t i = 0; i < rows; i++)
+        items[i] = (cistern_item){ .type = CISTERN_DENSE,
+                                   .n_values = npy->dim,
+                                   .values = values + i * npy->dim };
+}

@@ -25,6 +25,10 @@ cistern_status cistern_npy_header_size(size_t *out, const char *prefix, cistern_
  */
 cistern_status cistern_npy_parse(struct cistern_npy *out, cistern_text header, cistern_error *err);
 
+/* Makes dense items of whole rows, whose values are put in `values`. */
+void cistern_npy_items(const struct cistern_npy *npy, cistern_item *items, float *values,
+                       const char *bytes, size_t rows);
+
 /* Converts whole rows, at any alignment. A value too large for float32 becomes infinite. */
 void cistern_npy_convert(const struct cistern_npy *npy, float *out, const char *bytes, size_t rows);
 

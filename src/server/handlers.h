@@ -1,0 +1,35 @@
+/* The handlers that the route table names. */
+#ifndef CISTERN_SERVER_HANDLERS_H
+#define CISTERN_SERVER_HANDLERS_H
+
+#include "format/json_answer.h"
+#include "server/request.h"
+
+/* collections.c */
+request_step handle_create, handle_describe, handle_list, handle_drop;
+
+/* items.c */
+request_step handle_upsert, handle_dedup, handle_get_item, handle_delete_item, handle_delete;
+
+/* upload_ndjson.c and upload_npy.c */
+request_step open_ndjson, handle_ndjson, open_npy, handle_npy;
+cistern_status feed_ndjson(struct request *request, cistern_text piece);
+cistern_status feed_npy(struct request *request, cistern_text piece);
+
+/* search.c */
+request_step handle_search, handle_search_npy, handle_recall;
+
+/* streams.c */
+request_step handle_export, handle_duplicates, handle_graph;
+
+/* snapshots.c */
+request_step handle_snapshot, open_restore, handle_restore;
+cistern_status feed_restore(struct request *request, cistern_text piece);
+
+/* inspect.c */
+request_step handle_hash, handle_compare;
+
+/* status.c and metrics.c */
+request_step handle_info, handle_health, handle_ready, handle_metrics;
+
+#endif
