@@ -1,0 +1,138 @@
+/* What the indexes of fields cost, and how threads share them. */
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+
+#include "base/bitset.h"
+#include "filter/filter.h"
+#include "unit/claims.h"
+
+enum {
+    N_ROWS = 10000,
+    N_WORDS = (N_ROWS + 63) / 64
+};
+
+static atomic_size_t n_reads;
+static atomic_bool hold_next_read;
+static sem_t read_held, read_freed;
+
+static cistern_text read_row(const void *rows, size_t row)
+{
+    (void)rows;
+    n_reads++;
+    if (atomic_exchange(&hold_next_read, false)) {
+        sem_post(&read_held);
+        sem_wait(&read_freed);
+    }
+    return cistern_text_of(row % 4 ? "{\"a\":1}" : "{\"a\":2,\"b\":\"x\"}");
+}
+
+/* How many rows pass, or minus the status. */
+static long count(struct cistern_fields *fields, const char *json, struct cistern_team *team)
+{
+    struct cistern_filter *filter = NULL;
+    uint64_t passing[N_WORDS];
+    cistern_status status = cistern_filter_new(&filter, cistern_text_of(json), NULL);
+    long n = 0;
+
+    if (status == CISTERN_OK)
+        status = cistern_fields_select(fields, passing, filter, team, NULL);
+    cistern_filter_free(filter);
+    for (size_t row = 0; status == CISTERN_OK && row < N_ROWS; row++)
+        n += cistern_bit(passing, row);
+    return status == CISTERN_OK ? n : -(long)status;
+}
+
+static void name_absent_fields(struct cistern_fields *fields, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        char json[64];
+
+        snprintf(json, sizeof json, "{\"f%zu\":{\"$exists\":false}}", i);
+        assert_int_equal(count(fields, json, NULL), N_ROWS);
+    }
+}
+
+CLAIM(an_index_is_built_once_and_inherited)
+{
+    struct cistern_fields *older = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+    struct cistern_fields *newer = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+    struct cistern_team *team = NULL;
+
+    n_reads = 0;
+    assert_ok(cistern_team_new(&team, 3, false, NULL));
+    assert_int_equal(count(older, "{\"a\":2}", team), N_ROWS / 4);
+    assert_ok(cistern_fields_inherit(newer, older, team, NULL));
+    assert_int_equal(n_reads, 2 * N_ROWS);
+    cistern_fields_free(older);
+    assert_int_equal(count(newer, "{\"a\":1}", team), N_ROWS / 4 * 3);
+    assert_int_equal(n_reads, 2 * N_ROWS);
+    cistern_fields_free(newer);
+    cistern_team_free(team);
+}
+
+CLAIM(a_build_over_the_budget_fails_cleanly_and_can_be_tried_again)
+{
+    struct cistern_budget budget = { 0 };
+    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, &budget);
+    long n;
+
+    for (; (n = count(fields, "{\"b\":\"x\"}", NULL)) == -CISTERN_ENOMEM; budget.limit += 1000)
+        assert_int_equal(budget.used, 0);
+    assert_int_equal(n, N_ROWS / 4);
+    assert_true(budget.used > 0);
+    assert_int_equal(budget.used, cistern_fields_bytes(fields));
+    cistern_fields_free(fields);
+    assert_int_equal(budget.used, 0);
+}
+
+CLAIM(endless_fields_push_out_only_indexes_that_are_not_in_use)
+{
+    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+
+    n_reads = 0;
+    for (size_t i = 0; i < 100; i += 50) {
+        assert_int_equal(count(fields, "{\"a\":2}", NULL), N_ROWS / 4);
+        name_absent_fields(fields, i, i + 50);
+    }
+    assert_int_equal(n_reads, 101 * N_ROWS);
+    name_absent_fields(fields, 100, 150);
+    assert_int_equal(cistern_fields_bytes(fields), 0);
+    cistern_fields_free(fields);
+}
+
+static void *count_b(void *fields)
+{
+    return count(fields, "{\"b\":\"x\"}", NULL) == N_ROWS / 4 ? fields : NULL;
+}
+
+CLAIM(a_build_holds_up_no_other_field_and_survives_being_pushed_out)
+{
+    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+    pthread_t builder;
+    void *right;
+
+    sem_init(&read_held, 0, 0);
+    sem_init(&read_freed, 0, 0);
+    hold_next_read = true;
+    assert_int_equal(pthread_create(&builder, NULL, count_b, fields), 0);
+    sem_wait(&read_held);
+    assert_int_equal(count(fields, "{\"a\":2}", NULL), N_ROWS / 4);
+    name_absent_fields(fields, 0, 70);
+    sem_post(&read_freed);
+    pthread_join(builder, &right);
+    assert_non_null(right);
+    cistern_fields_free(fields);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_index_is_built_once_and_inherited),
+        cmocka_unit_test(a_build_over_the_budget_fails_cleanly_and_can_be_tried_again),
+        cmocka_unit_test(endless_fields_push_out_only_indexes_that_are_not_in_use),
+        cmocka_unit_test(a_build_holds_up_no_other_field_and_survives_being_pushed_out),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
