@@ -8,10 +8,15 @@
 
 #include "server/routes.h"
 
+static bool is_loopback_ipv4(struct in_addr address)
+{
+    return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
 bool access_is_loopback(const struct sockaddr *address)
 {
     if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
+        return is_loopback_ipv4(((const struct sockaddr_in *)address)->sin_addr);
     return address->sa_family == AF_INET6 &&
            IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
 }
@@ -88,15 +93,14 @@ static bool names_loopback(const char *host)
     const char *port = strrchr(host, ':');
     size_t size =
         port && !port[1 + strspn(port + 1, "0123456789")] ? (size_t)(port - host) : strlen(host);
-    struct sockaddr_in address = { .sin_family = AF_INET };
+    struct in_addr address;
     char name[INET_ADDRSTRLEN] = "";
 
     if (size >= sizeof name)
         return false;
     memcpy(name, host, size);
     return strcasecmp(name, "localhost") == 0 || strcmp(name, "[::1]") == 0 ||
-           (inet_pton(AF_INET, name, &address.sin_addr) == 1 &&
-            access_is_loopback((struct sockaddr *)&address));
+           (inet_pton(AF_INET, name, &address) == 1 && is_loopback_ipv4(address));
 }
 
 static bool is_own_origin(const struct request *request, const struct request_head *head)
