@@ -70,7 +70,7 @@ static void read_and_echo(cistern_text bytes, size_t piece)
         cistern_snapshot_feed(reader, bytes.data + at, CISTERN_MIN(piece, bytes.size - at), NULL);
     if (cistern_snapshot_feed_end(reader, NULL) == CISTERN_OK) {
         cistern_snapshot_write_end(echo.writer, &echo.out);
-        assert(echo.out.size == bytes.size);
+        assert(bytes.data && echo.out.size == bytes.size);
         /* The settings' strings may hold anything after their NUL. */
         if (memcmp(echo.out.data, bytes.data, SETTINGS_END) == 0)
             assert(memcmp(echo.out.data, bytes.data, bytes.size) == 0);

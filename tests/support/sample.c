@@ -57,11 +57,16 @@ static cistern_text spell_tokens(struct sample *sample, cistern_type type)
     return (cistern_text){ sample->content, size };
 }
 
+cistern_text sample_id(char out[SAMPLE_ID_SIZE], uint64_t id)
+{
+    return (cistern_text){ out, (size_t)snprintf(out, SAMPLE_ID_SIZE, "i%" PRIu64, id) };
+}
+
 cistern_item sample_item(struct sample *sample, cistern_type type, uint64_t id, uint64_t number)
 {
-    cistern_item item = { .type = type, .id = { sample->id }, .metadata = { sample->metadata } };
+    cistern_item item = { .type = type, .metadata = { sample->metadata } };
 
-    item.id.size = (size_t)snprintf(sample->id, sizeof sample->id, "i%" PRIu64, id);
+    item.id = sample_id(sample->id, id);
     item.metadata.size = (size_t)snprintf(sample->metadata, sizeof sample->metadata,
                                           "{\"n\":%" PRIu64 ",\"group\":%" PRIu64 "}", number,
                                           number % SAMPLE_GROUPS);

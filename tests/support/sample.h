@@ -7,6 +7,7 @@
 #include "support/scratch.h"
 
 enum {
+    SAMPLE_ID_SIZE = 24,
     SAMPLE_DIM = 48,
     SAMPLE_TOKENS = 16, /* At most, in a sparse vector, set or text. */
     SAMPLE_FAMILY = 4,
@@ -15,7 +16,7 @@ enum {
 
 /* What an item borrows. */
 struct sample {
-    char id[32], metadata[64], content[SAMPLE_TOKENS * 8];
+    char id[SAMPLE_ID_SIZE], metadata[64], content[SAMPLE_TOKENS * 8];
     float values[SAMPLE_DIM];
     uint32_t tokens[SAMPLE_TOKENS]; /* Ascending. */
     size_t n_tokens;
@@ -23,6 +24,7 @@ struct sample {
 
 /* Its id is "i" and `id`. Its metadata is {"n": number, "group": number % SAMPLE_GROUPS}. */
 cistern_item sample_item(struct sample *sample, cistern_type type, uint64_t id, uint64_t number);
+cistern_text sample_id(char out[SAMPLE_ID_SIZE], uint64_t id);
 uint64_t sample_id_of(cistern_text id);
 uint64_t sample_number_of(const cistern_item *item);
 
