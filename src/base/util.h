@@ -47,6 +47,12 @@ static inline bool cistern_text_equal(cistern_text a, cistern_text b)
     return a.size == b.size && cistern_text_compare(a, b) == 0;
 }
 
+static inline bool cistern_text_starts(cistern_text text, cistern_text start)
+{
+    return cistern_text_equal((cistern_text){ text.data, CISTERN_MIN(text.size, start.size) },
+                              start);
+}
+
 /* Reference counts. cistern_unref() is true for the caller who must free the object. */
 static inline void cistern_ref(atomic_size_t *refs)
 {

@@ -1,0 +1,137 @@
+/* Finds a table's delimiter and header, by reading its first rows with each delimiter in turn.
+ *
+ * The header is the first row, unless a later one looks more like it: spreadsheets save titles and
+ * export details above the table. To take a record for the header would lose the rows above it, so
+ * a later row competes only if it stands out from them and the rows below it have its shape. */
+#include "base/error.h"
+#include "base/util.h"
+#include "format/csv_row.h"
+#include "format/field.h"
+
+enum {
+    SAMPLE_ROWS = 40,
+    SAMPLE_BYTES = 4 << 20
+};
+
+/* A row that is not empty. */
+struct shape {
+    struct cistern_place place;
+    size_t n_cells, n_filled, width;
+    bool after_gap;   /* An empty row is above it. */
+    bool names_field; /* One of its cells is the name that the reader looks for. */
+};
+
+struct sample {
+    struct shape rows[SAMPLE_ROWS];
+    size_t n;
+};
+
+struct choice {
+    uint64_t merit;
+    struct cistern_place place;
+    unsigned char delimiter;
+    bool maybe_title;
+};
+
+static bool names_field(const struct cistern_csv *csv, const char *field)
+{
+    for (size_t i = 0; i < csv->width; i++) {
+        cistern_text cell = cistern_csv_cell(csv, i);
+
+        if (field ? cistern_names_alike(cell, cistern_text_of(field))
+                  : cistern_type_of_field(cell) != CISTERN_NO_TYPE)
+            return true;
+    }
+    return false;
+}
+
+static cistern_status take_sample(struct cistern_csv *csv, struct sample *sample,
+                                  struct cistern_reader *reader, cistern_error *err)
+{
+    struct cistern_place place = { 0 };
+    bool after_gap = false;
+
+    for (sample->n = 0; sample->n < SAMPLE_ROWS && place.bytes < SAMPLE_BYTES;) {
+        struct cistern_place start = place;
+
+        CISTERN_TRY(cistern_csv_row(csv, &reader->input, &place, err));
+        if (!csv->found)
+            break;
+        if (csv->n_filled || csv->fault)
+            sample->rows[sample->n++] =
+                (struct shape){ start,      csv->n_cells, csv->n_filled,
+                                csv->width, after_gap,    names_field(csv, reader->options.field) };
+        after_gap = csv->n_filled == 0;
+    }
+    return CISTERN_OK;
+}
+
+static bool heads_a_table(const struct sample *sample, size_t header)
+{
+    size_t alike = 0, below = sample->n - header - 1;
+
+    for (size_t i = header + 1; i < sample->n; i++)
+        alike += sample->rows[i].n_cells >= sample->rows[header].width &&
+                 sample->rows[i].width <= sample->rows[header].n_cells;
+    return 2 * alike >= below;
+}
+
+static void consider(struct choice *best, const struct sample *sample, unsigned char delimiter)
+{
+    size_t most_filled = 0;
+
+    for (size_t i = 0; i < sample->n; i++) {
+        const struct shape *row = &sample->rows[i];
+        bool fits = heads_a_table(sample, i);
+        bool stands_out = row->n_filled + (row->after_gap && row->names_field) > most_filled;
+        bool is_last = i + 1 == sample->n && !row->after_gap;
+        bool splits = fits && row->n_cells > 1;
+
+        /* Among rows that name the field, a wider one counts only after a gap. */
+        uint64_t merit = (uint64_t)row->names_field << 32 | (uint64_t)splits << 31 | row->width;
+        bool outranked = best->merit >> 32 && best->delimiter == delimiter && !row->after_gap;
+        if (merit > best->merit && (i == 0 || (fits && stands_out && !is_last && !outranked)))
+            *best = (struct choice){ merit, row->place, delimiter,
+                                     !row->names_field && row->width == 1 && i + 1 < sample->n &&
+                                         sample->rows[i + 1].after_gap };
+        most_filled = CISTERN_MAX(most_filled, row->n_filled);
+    }
+}
+
+/* Takes a first line such as "sep=;", by which Excel is told the delimiter. */
+static cistern_status take_hint(struct cistern_input *input, char *delimiters, cistern_error *err)
+{
+    struct cistern_place end = { 0 };
+    cistern_text line;
+
+    CISTERN_TRY(cistern_input_line(input, &line, &end, err));
+    if (line.size == 5 && strncasecmp(line.data, "sep=", 4) == 0 && line.data[4]) {
+        delimiters[0] = line.data[4];
+        delimiters[1] = '\0';
+        cistern_input_take(input, end);
+    }
+    return CISTERN_OK;
+}
+
+cistern_status cistern_csv_find_header(struct cistern_csv *csv, struct cistern_place *header,
+                                       struct cistern_reader *reader, unsigned char usual,
+                                       cistern_error *err)
+{
+    char delimiters[] = { (char)usual, ';', usual == ',' ? '\t' : ',', '|', '\0' };
+    struct choice best = { .delimiter = usual };
+    struct sample sample;
+
+    CISTERN_TRY(take_hint(&reader->input, delimiters, err));
+    for (const char *delimiter = delimiters; *delimiter; delimiter++) {
+        csv->delimiter = (unsigned char)*delimiter;
+        CISTERN_TRY(take_sample(csv, &sample, reader, err));
+        consider(&best, &sample, csv->delimiter);
+    }
+    reader->input.line = reader->input.lines_taken + best.place.lines + 1;
+    if (best.maybe_title && !reader->options.field)
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "this may be a title or the header; name the column with --field");
+    csv->delimiter = best.delimiter;
+    *header = best.place;
+    return CISTERN_OK;
+}

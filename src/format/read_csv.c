@@ -1,0 +1,255 @@
+/* CSV and TSV: a header, then a record a row. Empty rows are not records.
+ *
+ * A column is numbers only if every filled cell of it is one, so that "007" keeps "123" beside it
+ * text too. To learn that, a reader that gathers metadata goes through the file twice. */
+#include <math.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "format/csv_row.h"
+#include "format/field.h"
+#include "format/json_write.h"
+#include "format/number.h"
+#include "format/plain.h"
+#include "item/fold.h"
+
+struct table {
+    struct cistern_csv csv;
+    size_t content, id; /* Columns. Without ids, `id` is past the last. */
+    cistern_type type;
+    bool has_text[CISTERN_MAX_COLUMNS]; /* Known if metadata is gathered. */
+};
+
+/* ---- Rows ---- */
+
+static cistern_text *copy_cells(const struct cistern_csv *csv, size_t n,
+                                struct cistern_arena *arena)
+{
+    cistern_text *cells = cistern_arena_take(arena, n * sizeof *cells);
+    const char *bytes = cistern_arena_copy(arena, csv->bytes.data, csv->bytes.size);
+
+    if (!cells || !bytes)
+        return NULL;
+    for (size_t i = 0; i < n; i++) {
+        cells[i] = (cistern_text){ bytes, cistern_csv_cell(csv, i).size };
+        bytes += cells[i].size;
+    }
+    return cells;
+}
+
+/* Some programs leave out a row's last empty cells, so only a missing content cell is a fault. */
+static cistern_status check_row(const struct cistern_reader *reader, cistern_error *err)
+{
+    const struct table *table = reader->state;
+    const struct cistern_csv *csv = &table->csv;
+
+    if (csv->fault)
+        return cistern_fail(err, CISTERN_EINVAL, "%s", csv->fault);
+    if (csv->width > reader->layout.n_columns || csv->n_cells <= table->content)
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "the row has %zu cell%s, but the header names %zu; a cell that holds "
+                            "the delimiter or a line break needs quotes",
+                            csv->n_cells, csv->n_cells == 1 ? "" : "s", reader->layout.n_columns);
+    return CISTERN_OK;
+}
+
+/* Reads the next row that is not empty, and leaves it to be taken up to *end. In a table of one
+ * column, "" is a blank record. */
+static cistern_status next_row(struct cistern_reader *reader, struct cistern_place *end,
+                               cistern_error *err)
+{
+    struct cistern_csv *csv = &((struct table *)reader->state)->csv;
+
+    for (;;) {
+        *end = (struct cistern_place){ 0 };
+        CISTERN_TRY(cistern_csv_row(csv, &reader->input, end, err));
+        if (!csv->found)
+            return CISTERN_OK;
+        if (csv->n_filled || csv->fault || (csv->n_cells == 1 && reader->layout.n_columns == 1))
+            return check_row(reader, err);
+        cistern_input_take(&reader->input, *end);
+    }
+}
+
+/* ---- The header ---- */
+
+static cistern_status name_columns(struct cistern_reader *reader, cistern_error *err)
+{
+    const struct cistern_csv *csv = &((struct table *)reader->state)->csv;
+    cistern_text *names = copy_cells(csv, csv->width, &reader->arena);
+
+    if (!names)
+        return cistern_no_memory(err);
+    for (size_t i = 0; i < csv->width; i++) {
+        char made[32];
+
+        while (names[i].size && names[i].data[names[i].size - 1] == ' ')
+            names[i].size--;
+        if (names[i].size > 0)
+            continue;
+        names[i].size = (size_t)snprintf(made, sizeof made, "column %zu", i + 1);
+        names[i].data = cistern_arena_copy(&reader->arena, made, names[i].size);
+        if (!names[i].data)
+            return cistern_no_memory(err);
+    }
+    reader->layout.columns = names;
+    reader->layout.n_columns = csv->width;
+    return CISTERN_OK;
+}
+
+static cistern_status choose_columns(struct cistern_reader *reader, cistern_error *err)
+{
+    struct table *table = reader->state;
+    const cistern_text *names = reader->layout.columns;
+    const char *id_field = reader->options.id_field;
+    size_t n = reader->layout.n_columns;
+
+    CISTERN_TRY(cistern_choose_field(&table->content, names, n, &reader->options, err));
+    table->id = cistern_name_position(names, n, id_field ? id_field : "id");
+    reader->layout.has_id_column = table->id < n;
+    if (id_field && table->id == n)
+        return cistern_refuse_field(names, n, id_field, err);
+
+    table->type = reader->options.type;
+    if (!table->type)
+        table->type = cistern_type_of_field(names[table->content]);
+    table->type = table->type ? table->type : CISTERN_TEXT;
+    return CISTERN_OK;
+}
+
+/* A file of nothing but empty rows has no columns and no records. */
+static cistern_status read_header(struct cistern_reader *reader, cistern_error *err)
+{
+    struct cistern_csv *csv = &((struct table *)reader->state)->csv;
+    unsigned char usual = reader->format == &cistern_tsv_format ? '\t' : ',';
+    struct cistern_place above, end = { 0 };
+    struct cistern_file_record header;
+
+    CISTERN_TRY(cistern_input_begin_text(&reader->input, err));
+    CISTERN_TRY(cistern_csv_find_header(csv, &above, reader, usual, err));
+    if (!cistern_is_blank(cistern_input_take(&reader->input, above)))
+        reader->layout.lines_above = above.lines;
+    CISTERN_TRY(cistern_csv_row(csv, &reader->input, &end, err));
+    if (csv->fault)
+        return cistern_fail(err, CISTERN_EINVAL, "%s", csv->fault);
+    reader->layout.empty = csv->width == 0;
+    if (reader->layout.empty)
+        return CISTERN_OK;
+
+    CISTERN_TRY(cistern_reader_keep(reader, &header, end, &reader->arena, err));
+    reader->layout.header = header.raw;
+    CISTERN_TRY(name_columns(reader, err));
+    if (csv->n_cells == 1)
+        csv->delimiter = CISTERN_NO_DELIMITER;
+    reader->layout.encoding[0] = (char)csv->delimiter;
+    return choose_columns(reader, err);
+}
+
+/* ---- Metadata ---- */
+
+/* As JSON spells them, and not so long that a code or an account number would lose digits. */
+static bool is_number(cistern_text cell)
+{
+    const char *end = cell.data + cell.size;
+    float value;
+
+    return cistern_parse_float(&value, cell.data, end) == end && isfinite(value) &&
+           (cell.size <= 18 || memchr(cell.data, '.', cell.size));
+}
+
+static bool is_metadata(const struct table *table, size_t column, cistern_text cell)
+{
+    return column != table->content && column != table->id && cell.size > 0;
+}
+
+static cistern_status find_text_columns(struct cistern_reader *reader, cistern_error *err)
+{
+    struct table *table = reader->state;
+    struct cistern_place end;
+
+    for (;; cistern_input_take(&reader->input, end)) {
+        CISTERN_TRY(next_row(reader, &end, err));
+        if (!table->csv.found)
+            return CISTERN_OK;
+        for (size_t i = 0; i < CISTERN_MIN(table->csv.n_cells, reader->layout.n_columns); i++) {
+            cistern_text cell = cistern_csv_cell(&table->csv, i);
+
+            table->has_text[i] = table->has_text[i] || (cell.size && !is_number(cell));
+        }
+    }
+}
+
+static void gather_metadata(struct cistern_reader *reader, const cistern_text *cells)
+{
+    const struct table *table = reader->state;
+
+    for (size_t i = 0; i < reader->layout.n_columns; i++) {
+        if (!is_metadata(table, i, cells[i]))
+            continue;
+        cistern_reader_add_key(reader, reader->layout.columns[i]);
+        if (table->has_text[i] || !is_number(cells[i])) /* The file may have grown meanwhile. */
+            cistern_write_string(&reader->scratch, cells[i]);
+        else
+            cistern_buffer_append(&reader->scratch, cells[i].data, cells[i].size);
+    }
+}
+
+/* ---- The format ---- */
+
+static cistern_status begin_table(struct cistern_reader *reader, cistern_error *err)
+{
+    if (reader->options.metadata) {
+        CISTERN_TRY(cistern_input_retain(&reader->input, err));
+        CISTERN_TRY(read_header(reader, err));
+        CISTERN_TRY(find_text_columns(reader, err));
+        CISTERN_TRY(cistern_input_rewind(&reader->input, err));
+    }
+    return read_header(reader, err);
+}
+
+static cistern_status next_record(struct cistern_reader *reader, struct cistern_file_record *out,
+                                  struct cistern_arena *arena, cistern_error *err)
+{
+    const struct table *table = reader->state;
+    struct cistern_place end;
+
+    CISTERN_TRY(next_row(reader, &end, err));
+    if (!table->csv.found)
+        return CISTERN_OK;
+    CISTERN_TRY(cistern_reader_keep(reader, out, end, arena, err));
+    out->cells = copy_cells(&table->csv, reader->layout.n_columns, arena);
+    if (!out->cells)
+        return cistern_no_memory(err);
+
+    if (reader->layout.has_id_column)
+        out->item.id = out->cells[table->id];
+    if (reader->options.metadata)
+        gather_metadata(reader, out->cells);
+    return cistern_plain_content(&out->item, table->type, out->cells[table->content], arena, err);
+}
+
+static void end_table(struct cistern_reader *reader)
+{
+    cistern_csv_free(&((struct table *)reader->state)->csv);
+}
+
+const struct cistern_format cistern_csv_format = {
+    .name = "csv",
+    .extensions = ".csv ",
+    .has_fields = true,
+    .state_size = sizeof(struct table),
+    .begin = begin_table,
+    .next = next_record,
+    .end = end_table,
+};
+
+const struct cistern_format cistern_tsv_format = {
+    .name = "tsv",
+    .extensions = ".tsv .tab ",
+    .has_fields = true,
+    .state_size = sizeof(struct table),
+    .begin = begin_table,
+    .next = next_record,
+    .end = end_table,
+};

@@ -1,0 +1,253 @@
+/* Chooses a file's format, and does for every record what all formats share. */
+#include "format/reader.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "format/json_write.h"
+#include "item/fold.h"
+
+static const struct cistern_format *const formats[] = {
+    &cistern_jsonl_format, &cistern_csv_format,   &cistern_tsv_format,   &cistern_lines_format,
+    &cistern_npy_format,   &cistern_fvecs_format, &cistern_bvecs_format, &cistern_libsvm_format,
+};
+
+/* ---- Choosing a format ---- */
+
+const struct cistern_format *cistern_format_named(const char *name)
+{
+    char extension[32];
+
+    snprintf(extension, sizeof extension, ".%s ", name);
+    for (size_t i = 0; i < CISTERN_COUNT(formats); i++)
+        if (strcasecmp(name, formats[i]->name) == 0 ||
+            strcasestr(formats[i]->extensions, extension))
+            return formats[i];
+    return NULL;
+}
+
+static const struct cistern_format *format_of_path(const char *path)
+{
+    size_t size = strlen(path);
+    char extension[16];
+
+    if (size > 3 && strcasecmp(path + size - 3, ".gz") == 0)
+        size -= 3;
+    const char *dot = memrchr(path, '.', size);
+    if (!dot)
+        return NULL;
+    snprintf(extension, sizeof extension, "%.*s", (int)(path + size - dot - 1), dot + 1);
+    return cistern_format_named(extension);
+}
+
+static bool begins_an_object(cistern_text start)
+{
+    size_t at = cistern_text_starts(start, cistern_text_of(CISTERN_BOM)) ? strlen(CISTERN_BOM) : 0;
+
+    for (const char *wanted = "{\""; *wanted; wanted++, at++) {
+        while (at < start.size && isspace((unsigned char)start.data[at]))
+            at++;
+        if (at == start.size || start.data[at] != *wanted)
+            return false;
+    }
+    return true;
+}
+
+/* Plain lines have no fields, so whoever names one means a table: spreadsheets save those as .txt
+ * too. */
+static const struct cistern_format *guess_format(const struct cistern_reader *reader,
+                                                 cistern_text start)
+{
+    const struct cistern_read_options *options = &reader->options;
+    const struct cistern_format *by_name = format_of_path(reader->name);
+    bool names_a_field = (options->field && !options->field_optional) || options->id_field;
+
+    if (by_name && !(by_name == &cistern_lines_format && names_a_field))
+        return by_name;
+    if (cistern_text_starts(start, cistern_text_of("\x93NUMPY")))
+        return &cistern_npy_format;
+    if (begins_an_object(start))
+        return &cistern_jsonl_format;
+    return names_a_field || (options->field && !by_name) ? &cistern_csv_format
+                                                         : &cistern_lines_format;
+}
+
+static cistern_status check_options(const struct cistern_reader *reader, cistern_error *err)
+{
+    const struct cistern_read_options *options = &reader->options;
+    const struct cistern_format *format = reader->format;
+    const char *field =
+        options->field && !options->field_optional ? options->field : options->id_field;
+
+    if (field && !format->has_fields)
+        return cistern_fail(err, CISTERN_EINVAL, "the %s format has no fields, so no \"%s\"",
+                            format->name, field);
+    if (options->type && format->type && options->type != format->type)
+        return cistern_fail(err, CISTERN_EINVAL, "the %s format holds %s items, not %s ones",
+                            format->name, cistern_type_name(format->type),
+                            cistern_type_name(options->type));
+    return CISTERN_OK;
+}
+
+/* ---- Opening ---- */
+
+static cistern_status begin(struct cistern_reader *reader, int fd, cistern_error *err)
+{
+    cistern_text start;
+
+    CISTERN_TRY(cistern_input_open(&reader->input, fd, err));
+    CISTERN_TRY(cistern_input_peek(&reader->input, &start, 1024, err));
+    reader->layout.empty = start.size == 0;
+    reader->format = reader->options.format ? reader->options.format : guess_format(reader, start);
+    CISTERN_TRY(check_options(reader, err));
+
+    reader->state = calloc(1, reader->format->state_size + 1);
+    if (!reader->state)
+        return cistern_no_memory(err);
+    return reader->format->begin ? reader->format->begin(reader, err)
+                                 : cistern_input_begin_text(&reader->input, err);
+}
+
+cistern_status cistern_reader_new(struct cistern_reader **out, int fd, const char *name,
+                                  const struct cistern_read_options *options, cistern_error *err)
+{
+    struct cistern_reader *reader = calloc(1, sizeof *reader);
+
+    if (!reader) {
+        close(fd);
+        return cistern_no_memory(err);
+    }
+    reader->name = name;
+    reader->options = *options;
+
+    cistern_status status = begin(reader, fd, err);
+    if (status != CISTERN_OK) {
+        cistern_locate_error(err, name, reader->input.line, 0);
+        cistern_reader_free(reader);
+        return status;
+    }
+    *out = reader;
+    return CISTERN_OK;
+}
+
+void cistern_reader_free(struct cistern_reader *reader)
+{
+    if (!reader)
+        return;
+    if (reader->state && reader->format->end)
+        reader->format->end(reader);
+    cistern_input_close(&reader->input);
+    cistern_arena_free(&reader->arena);
+    cistern_buffer_free(&reader->scratch);
+    free(reader->state);
+    free(reader);
+}
+
+void cistern_locate_error(cistern_error *err, const char *name, uint64_t line, uint64_t row)
+{
+    enum {
+        LONGEST_NAME = 150 /* A longer one loses its start, so that the cause still fits. */
+    };
+    char place[40] = "";
+    size_t size = strlen(name), cut = size > LONGEST_NAME ? size - LONGEST_NAME : 0;
+
+    if (!err)
+        return;
+    if (line || row)
+        snprintf(place, sizeof place, ", %s %" PRIu64, line ? "line" : "row", line ? line : row);
+    cistern_error cause = *err;
+    cistern_error_set(err, "%s%s%s: %s", cut ? "..." : "", name + cut, place, cause.message);
+}
+
+/* ---- Records ---- */
+
+cistern_status cistern_reader_keep(struct cistern_reader *reader, struct cistern_file_record *out,
+                                   struct cistern_place place, struct cistern_arena *arena,
+                                   cistern_error *err)
+{
+    cistern_text raw = cistern_input_take(&reader->input, place);
+
+    out->raw = (cistern_text){ cistern_arena_copy(arena, raw.data, raw.size), raw.size };
+    out->line = reader->input.line;
+    return out->raw.data ? CISTERN_OK : cistern_no_memory(err);
+}
+
+cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern_file_record *out,
+                                   cistern_text *line, bool (*wanted)(cistern_text line),
+                                   struct cistern_arena *arena, cistern_error *err)
+{
+    struct cistern_place end = { 0 };
+
+    do {
+        cistern_input_take(&reader->input, end);
+        end = (struct cistern_place){ 0 };
+        CISTERN_TRY(cistern_input_line(&reader->input, line, &end, err));
+        if (!line->data)
+            return CISTERN_OK;
+    } while (wanted && !wanted(*line));
+
+    CISTERN_TRY(cistern_reader_keep(reader, out, end, arena, err));
+    line->data = out->raw.data;
+    return CISTERN_OK;
+}
+
+void cistern_reader_add_key(struct cistern_reader *reader, cistern_text key)
+{
+    cistern_write_raw(&reader->scratch, reader->scratch.size ? "," : "{");
+    cistern_write_string(&reader->scratch, key);
+    cistern_write_raw(&reader->scratch, ":");
+}
+
+static cistern_status keep_metadata(struct cistern_buffer *members, cistern_item *item,
+                                    struct cistern_arena *arena, cistern_error *err)
+{
+    if (members->size == 0 && !members->failed)
+        return CISTERN_OK;
+    if (cistern_buffer_append(members, "}", 1))
+        item->metadata = (cistern_text){ cistern_arena_copy(arena, members->data, members->size),
+                                         members->size };
+    return item->metadata.data ? CISTERN_OK : cistern_no_memory(err);
+}
+
+static bool is_blank(const cistern_item *item)
+{
+    if (item->type == CISTERN_TEXT)
+        return cistern_is_blank(item->content);
+    return item->type == CISTERN_SET ? item->content.size == 0 : item->n_values == 0;
+}
+
+static cistern_status read_record(struct cistern_reader *reader, struct cistern_file_record *out,
+                                  struct cistern_arena *arena, cistern_error *err)
+{
+    cistern_buffer_clear(&reader->scratch);
+    CISTERN_TRY(reader->format->next(reader, out, arena, err));
+    if (!out->raw.data)
+        return CISTERN_OK;
+
+    if (is_blank(&out->item))
+        out->item.type = CISTERN_NO_TYPE;
+    if (out->item.id.size == 0)
+        out->item.id.data = NULL;
+    if (reader->options.id_field && out->item.type && !out->item.id.data)
+        return cistern_fail(err, CISTERN_EINVAL, "the record has no id in \"%s\"",
+                            reader->options.id_field);
+    CISTERN_TRY(keep_metadata(&reader->scratch, &out->item, arena, err));
+    out->row = ++reader->rows;
+    return CISTERN_OK;
+}
+
+cistern_status cistern_reader_next(struct cistern_reader *reader, struct cistern_file_record *out,
+                                   struct cistern_arena *arena, cistern_error *err)
+{
+    *out = (struct cistern_file_record){ 0 };
+
+    cistern_status status = read_record(reader, out, arena, err);
+    if (status != CISTERN_OK)
+        cistern_locate_error(err, reader->name, reader->input.line, reader->rows + 1);
+    return status;
+}
