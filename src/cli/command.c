@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,16 @@ enum {
 };
 
 /* ---- Messages ---- */
+
+#define ERASE_LINE "\r\033[K"
+
+static atomic_bool status_shown;
+
+void cli_show_status(const char *line)
+{
+    status_shown = true;
+    fprintf(stderr, ERASE_LINE "%.79s", line);
+}
 
 static void say(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
@@ -31,7 +42,8 @@ static void say(const char *format, va_list arguments)
         else if (iscntrl((unsigned char)*c))
             *c = '?';
     }
-    fprintf(stderr, "cistern: %s\n", line);
+    fprintf(stderr, "%scistern: %s\n", atomic_exchange(&status_shown, false) ? ERASE_LINE : "",
+            line);
 }
 
 void cli_say(const char *format, ...)

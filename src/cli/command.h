@@ -45,8 +45,7 @@ struct cli_command {
     enum cli_exit (*run)(struct cli_arguments arguments);
 };
 
-extern const struct cli_command cli_serve;
-extern const struct cli_command cli_devices;
+extern const struct cli_command cli_serve, cli_import, cli_dedup, cli_link, cli_graph, cli_devices;
 
 /* Sets the options and returns the operands. It ends the process after --help or a mistake, so call
  * it before anything needs cleaning up. */
@@ -60,6 +59,14 @@ _Noreturn void cli_refuse(const struct cli_command *command, const char *format,
 /* One line on standard error, after "cistern: ". Control characters are masked, so that users'
  * text can neither forge a line nor drive the terminal. Safe from any thread. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Shows a line that the next one, or a message, will replace. Only for a terminal. */
+void cli_show_status(const char *line);
+
+static inline const char *cli_plural(uint64_t n)
+{
+    return n == 1 ? "" : "s";
+}
 
 /* Says why, if `status` is a failure, and gives the exit code for it. */
 enum cli_exit cli_conclude(cistern_status status, const cistern_error *err);

@@ -7,8 +7,7 @@
 #include "cli/command.h"
 
 static const struct cli_command *const commands[] = {
-    &cli_serve,
-    &cli_devices,
+    &cli_serve, &cli_import, &cli_dedup, &cli_link, &cli_graph, &cli_devices,
 };
 
 static void list_commands(FILE *out)

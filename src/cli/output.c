@@ -1,0 +1,151 @@
+/* Output files, and the cells of CSV. */
+#include "cli/output.h"
+
+#include <csv.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "format/input.h"
+#include "format/number.h"
+#include "format/plain.h"
+
+enum {
+    WRITE_SIZE = 256 << 10
+};
+
+/* ---- Files ---- */
+
+static bool is_standard(const char *path)
+{
+    return !path || strcmp(path, "-") == 0;
+}
+
+/* A terminal or /dev/null may be input and output at once, and nothing is lost. */
+bool cli_output_is(const char *path, const struct stat *file)
+{
+    struct stat facts;
+
+    return (is_standard(path) ? fstat(STDOUT_FILENO, &facts) : stat(path, &facts)) == 0 &&
+           facts.st_dev == file->st_dev && facts.st_ino == file->st_ino &&
+           !S_ISCHR(facts.st_mode) && !S_ISSOCK(facts.st_mode);
+}
+
+static cistern_status fail_to_write(const struct cli_output *output, cistern_error *err)
+{
+    return cistern_fail(err, CISTERN_EIO, "cannot write to %s: %s", output->name, strerror(errno));
+}
+
+cistern_status cli_output_open(struct cli_output *output, const char *path, cistern_error *err)
+{
+    output->name = is_standard(path) ? "standard output" : path;
+    output->file = is_standard(path) ? stdout : fopen(path, "w");
+    return output->file ? CISTERN_OK : fail_to_write(output, err);
+}
+
+cistern_status cli_output_open_temporary(struct cli_output *output, cistern_error *err)
+{
+    int fd;
+
+    CISTERN_TRY(cistern_temporary_file(&fd, err));
+    output->name = cistern_temporary_folder();
+    output->file = fdopen(fd, "w+");
+    if (!output->file)
+        close(fd);
+    return output->file ? CISTERN_OK : cistern_no_memory(err);
+}
+
+static cistern_status flush(struct cli_output *output, cistern_error *err)
+{
+    size_t size = output->pending.size;
+
+    if (output->pending.failed)
+        return cistern_no_memory(err);
+    output->pending.size = 0;
+    if ((size && fwrite(output->pending.data, size, 1, output->file) != 1) || fflush(output->file))
+        return fail_to_write(output, err);
+    return CISTERN_OK;
+}
+
+cistern_status cli_output_pass(struct cli_output *output, cistern_error *err)
+{
+    bool due = output->pending.size >= WRITE_SIZE || output->pending.failed;
+
+    return due ? flush(output, err) : CISTERN_OK;
+}
+
+cistern_status cli_output_copy(struct cli_output *output, struct cli_output *temporary,
+                               cistern_error *err)
+{
+    CISTERN_TRY(flush(temporary, err));
+    rewind(temporary->file);
+    while (!feof(temporary->file)) {
+        char *room = cistern_buffer_room(&output->pending, WRITE_SIZE);
+
+        output->pending.size += room ? fread(room, 1, WRITE_SIZE, temporary->file) : 0;
+        if (ferror(temporary->file))
+            return cistern_fail(err, CISTERN_EIO, "cannot read back a temporary file in %s: %s",
+                                temporary->name, strerror(errno));
+        CISTERN_TRY(flush(output, err));
+    }
+    return CISTERN_OK;
+}
+
+cistern_status cli_output_close(struct cli_output *output, cistern_status status,
+                                cistern_error *err)
+{
+    if (output->file && status == CISTERN_OK)
+        status = flush(output, err);
+    if (output->file && output->file != stdout && fclose(output->file) && status == CISTERN_OK)
+        status = fail_to_write(output, err);
+    cistern_buffer_free(&output->pending);
+    output->file = NULL;
+    return status;
+}
+
+/* ---- CSV ---- */
+
+/* Spreadsheets look past leading white space, and some take the full-width signs too. A negative
+ * number is no formula. */
+static bool is_formula(cistern_text cell)
+{
+    static const char *const signs[] = { "=", "+", "-", "@", "＝", "＋", "－", "＠" };
+    cistern_text rest = cell, first = cistern_plain_word(&rest, " \t\r\n");
+
+    for (size_t i = 0; i < CISTERN_COUNT(signs); i++)
+        if (cistern_text_starts(first, cistern_text_of(signs[i])))
+            return cistern_parse_float(&(float){ 0 }, cell.data, cell.data + cell.size) !=
+                   cell.data + cell.size;
+    return false;
+}
+
+static bool needs_quotes(cistern_text cell)
+{
+    for (size_t i = 0; i < cell.size; i++)
+        if (cell.data[i] < '0' ? strchr(",\"\t\r\n", cell.data[i]) != NULL : cell.data[i] == ';')
+            return true;
+    return cell.data[0] == ' ' || cell.data[cell.size - 1] == ' ';
+}
+
+void cli_write_cell(struct cistern_buffer *out, cistern_text cell)
+{
+    if (cell.size == 0)
+        return;
+    bool formula = is_formula(cell);
+    if (!needs_quotes(cell)) {
+        cistern_buffer_append(out, "'", formula);
+        cistern_buffer_append(out, cell.data, cell.size);
+        return;
+    }
+
+    size_t most = 2 * cell.size + 2;
+    char *room = cistern_buffer_room(out, most + 1);
+    if (!room)
+        return;
+    out->size += formula + csv_write(room + formula, most, cell.data, cell.size);
+    if (formula) { /* The apostrophe goes inside the quotes. */
+        room[0] = '"';
+        room[1] = '\'';
+    }
+}
