@@ -6,3 +6,4 @@ check_PROGRAMS += tests/unit/test_fields tests/unit/test_filter
 check_PROGRAMS += tests/unit/test_machine tests/unit/test_memory tests/unit/test_threads
 EXTRA_DIST += tests/filter_model.h tests/unit/claims.h
 include tests/fuzz/fuzz.am
+include tests/cli.am

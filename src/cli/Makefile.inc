@@ -14,4 +14,3 @@ cistern_SOURCES = %D%/main.c
 cistern_LDADD = libcli.la
 cistern_LDADD += libserver.la libformat.la
 cistern_LDADD += libengine.la $(PROGRAM_LIBS)
-cistern_LDADD += libformat.la libengine.la $(PROGRAM_LIBS)

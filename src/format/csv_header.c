@@ -76,14 +76,16 @@ static bool heads_a_table(const struct sample *sample, size_t header)
     return 2 * alike >= below;
 }
 
-static void consider(struct choice *best, const struct sample *sample, unsigned char delimiter)
+static void consider(struct choice *best, const struct sample *sample, unsigned char delimiter,
+                     bool field_stated)
 {
     size_t most_filled = 0;
 
     for (size_t i = 0; i < sample->n; i++) {
         const struct shape *row = &sample->rows[i];
         bool fits = heads_a_table(sample, i);
-        bool stands_out = row->n_filled + (row->after_gap && row->names_field) > most_filled;
+        bool vouched_for = row->after_gap && row->names_field && field_stated;
+        bool stands_out = row->n_filled + vouched_for > most_filled;
         bool is_last = i + 1 == sample->n && !row->after_gap;
         bool splits = fits && row->n_cells > 1;
 
@@ -125,7 +127,7 @@ cistern_status cistern_csv_find_header(struct cistern_csv *csv, struct cistern_p
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         csv->delimiter = (unsigned char)*delimiter;
         CISTERN_TRY(take_sample(csv, &sample, reader, err));
-        consider(&best, &sample, csv->delimiter);
+        consider(&best, &sample, csv->delimiter, reader->options.field);
     }
     reader->input.line = reader->input.lines_taken + best.place.lines + 1;
     if (best.maybe_title && !reader->options.field)

@@ -78,10 +78,14 @@ static cistern_status read_numbers(cistern_item *item, cistern_text text,
 {
     const char *separators = number_separators(text);
     bool sparse = item->type == CISTERN_SPARSE;
-    size_t n = 0;
+    size_t n = 0, n_commas = 0;
 
     for (cistern_text rest = text; cistern_plain_word(&rest, separators).size;)
         n++;
+    for (size_t i = 0; *separators == ',' && i < text.size; i++)
+        n_commas += text.data[i] == ',';
+    if (n_commas > 0 && n_commas >= n)
+        return cistern_fail(err, CISTERN_EINVAL, "a number is missing beside a comma");
     float *values = cistern_arena_take(arena, n * sizeof *values);
     uint32_t *indices = sparse ? cistern_arena_take(arena, n * sizeof *indices) : NULL;
     if (!values || (sparse && !indices))

@@ -1,0 +1,304 @@
+/* The readers of data files: what each file gives, or how it is refused. */
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "support/records.h"
+#include "support/scratch.h"
+
+#define BYTES CISTERN_TEXT_OF
+#define NPY_2X2 "\x93NUMPY\1\0\x34\0{'descr':'|u1','fortran_order':False,'shape':(2,2)}\n"
+
+/* `expected` has ' for ", and is either every item or, after "!", the start of the error. */
+struct example {
+    const char *name;
+    cistern_text bytes;
+    const char *expected;
+    struct cistern_read_options options;
+};
+
+static void check_file(int fd, const struct example *example)
+{
+    struct cistern_read_options options = example->options;
+    char expected[600];
+
+    snprintf(expected, sizeof expected, "%s", example->expected);
+    for (char *c = expected; (c = strchr(c, '\''));)
+        *c = '"';
+    options.metadata = true;
+
+    struct reading reading = read_records(fd, example->name, &options);
+    const char *got = reading.status ? reading.err.message : reading.items.data;
+    if (reading.status ? *expected != '!' || strstr(got, expected + 1) != got
+                       : strcmp(got, expected) != 0)
+        fail_with("%.*s\ngave %s\nand not %s", CISTERN_QUOTE(example->bytes), got, expected);
+    free_reading(&reading);
+}
+
+static void check(const struct example *examples, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        check_file(file_holding(examples[i].bytes), &examples[i]);
+}
+
+static void test_a_table_reads_the_same_however_it_was_saved(void **state)
+{
+    static const char *const saved[] = {
+        "id,text,n\na,\"x, y\",1\nb,z,2\n",
+        "id,text,n\na,\"x, y\",1\nb,z,2",
+        CISTERN_BOM "id,text,n\r\na,\"x, y\",1\r\nb,z,2\r\n",
+        "id,text,n\r\r\na,\"x, y\",1\r\r\nb,z,2\r\r\n",
+        "id,text,n\ra,\"x, y\",1\rb,z,2\r",
+        "id;text;n\na;x, y;1\nb;z;2\n",
+        "id\ttext\tn\na\tx, y\t1\nb\tz\t2\n",
+        "id|text|n\na|x, y|1\nb|z|2\n",
+        "sep=:\nid:text:n\na:x, y:1\nb:z:2\n",
+        "\"id\",\"text\",\"n\"\n\"a\",\"x, y\",\"1\"\n\"b\",\"z\",\"2\"\n",
+        "id, text, n \na, \"x, y\", 1 \nb, z, 2 \n",
+        " ID ,Text,n\na,\"x, y\",1\nb,z,2\n",
+        "\n\nid,text,n\n\na,\"x, y\",1\n,,\n  \nb,z,2\n,,\n",
+        "id,text,n,\na,\"x, y\",1,\nb,z,2,\n",
+        "Sales, by region\n\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Sales;;\n;;\nid;text;n\na;x, y;1\nb;z;2\n",
+        "Text\n\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Made,today\nBy,us\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Record,,Count\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "n,text,id\n1,\"x, y\",a\n2,z,b\n",
+    };
+    struct example example = { .name = "t.CSV",
+                               .expected = "{'id':'a','text':'x, y','metadata':{'n':1}}\n"
+                                           "{'id':'b','text':'z','metadata':{'n':2}}\n" };
+
+    (void)state;
+    for (size_t i = 0; i < 2 * CISTERN_COUNT(saved); i++) {
+        example.bytes = cistern_text_of(saved[i / 2]);
+        example.options.field = i % 2 ? "text" : NULL;
+        check(&example, 1);
+    }
+}
+
+static void test_no_record_is_taken_for_the_header(void **state)
+{
+    static const struct example examples[] = {
+        { "t.csv", BYTES(",text\n0,text\n1,b\n"),
+          "{'text':'text','metadata':{'column 1':0}}\n{'text':'b','metadata':{'column 1':1}}\n" },
+        { "t.csv", BYTES("text\na, text, b\nc, d, e\n"),
+          "{'text':'a, text, b'}\n{'text':'c, d, e'}\n" },
+        { "t.csv",
+          BYTES("name\nSmith, J\nLee, K\n"),
+          "{'text':'Smith, J'}\n{'text':'Lee, K'}\n",
+          { .field = "name" } },
+        { "t.csv", BYTES("name\na\nb; c\nd\ne\n"),
+          "{'text':'a'}\n{'text':'b; c'}\n{'text':'d'}\n{'text':'e'}\n" },
+        { "t.csv", BYTES("id,kind\n1,text\n2,b\n"), "!t.csv, line 1: say with --field" },
+        { "t.csv", BYTES("id,kind\n1,a\n\n2,text\n3,b\n"), "!t.csv, line 1: say with --field" },
+        { "t.csv", BYTES("id,text\n1,a\n\n2,text\n3,b\n"),
+          "{'id':'1','text':'a'}\n{'id':'2','text':'text'}\n{'id':'3','text':'b'}\n" },
+        { "t.csv", BYTES("Title\n\nname\na\n"), "!t.csv, line 1: this may be a title" },
+        { "t.csv", BYTES("Title\n\nname\na\n"), "{'text':'a'}\n", { .field = "name" } },
+        { "t.csv", BYTES("Title\n\nid,name\n1,a\n"),
+          "!t.csv, line 3: say with --field which field to compare; the fields are 'id', 'name'" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_quotes_never_swallow_a_row(void **state)
+{
+    static const struct example examples[] = {
+        { "t.csv", BYTES("text\r\n\"a\r\n\r\n\"\"b\"\"\"\r\n"), "{'text':'a\\n\\n\\'b\\''}\n" },
+        { "t.csv", BYTES("text,id\n5\" nail,a\n6\" nail,b\n"),
+          "{'id':'a','text':'5\\' nail'}\n{'id':'b','text':'6\\' nail'}\n" },
+        { "t.tsv", BYTES("text\tid\n\"Hi\" he said\ta\n\"open\tb\nc\"d\tc\n"),
+          "{'id':'a','text':'\\'Hi\\' he said'}\n{'id':'b','text':'\\'open'}\n"
+          "{'id':'c','text':'c\\'d'}\n" },
+        { "t.csv", BYTES("id,text\n1,\"a\nb\"\n2,\"open\n3,c\n"), "!t.csv, line 4: a quoted cell" },
+        { "t.csv", BYTES("id,text\n1,\"open\n2,\"b\"\n"), "!t.csv, line 2: a quoted cell" },
+        { "t.csv", BYTES("id,text\n1,a\n2,b, c\n3,d\n"), "!t.csv, line 3: the row has 3 cells" },
+        { "t.csv", BYTES("id,text\n1,a\nb\n"), "!t.csv, line 3: the row has 1 cell," },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_a_column_is_numbers_only_if_all_of_it_is(void **state)
+{
+    static const struct example example = {
+        "t.csv", BYTES("text,zip,n,card,code\na,123,0.10,1234567890123456789,1e999\nb,007,,1\n"),
+        "{'text':'a','metadata':{'zip':'123','n':0.10,'card':'1234567890123456789','code':'1e999'}}"
+        "\n{'text':'b','metadata':{'zip':'007','card':'1'}}\n"
+    };
+    int ends[2];
+
+    (void)state;
+    check(&example, 1);
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(write(ends[1], example.bytes.data, example.bytes.size), example.bytes.size);
+    close(ends[1]);
+    check_file(ends[0], &example);
+}
+
+static void test_fields_are_found_or_listed(void **state)
+{
+    static const struct example examples[] = {
+        { "t.csv",
+          BYTES("Straße Nr,k\na,b\n"),
+          "{'id':'b','text':'a'}\n",
+          { .field = "STRASSE_nr", .id_field = "K" } },
+        { "t.txt", BYTES("a\tb\n1\t2\n"), "{'text':'2','metadata':{'a':1}}\n", { .field = "b" } },
+        { "t.txt", BYTES("a\n"), "{'text':'a'}\n", { .field = "b", .field_optional = true } },
+        { "t.csv",
+          BYTES("a,b\n"),
+          "!t.csv, line 1: there is no field 'c'; the fields are 'a', 'b'",
+          { .field = "c" } },
+        { "t.csv", BYTES("a,a\n"), "!t.csv, line 1: two fields are named 'a'", { .field = "a" } },
+        { "t.csv",
+          BYTES("k,text\n,a\n"),
+          "!t.csv, line 2: the record has no id",
+          { .id_field = "k" } },
+        { "t.jsonl", BYTES("{\"text\":\"a\",\"vector\":[1]}"),
+          "!t.jsonl, line 1: say with --field" },
+        { "t.jsonl",
+          BYTES("{\"text\":\"a\",\"vector\":[1]}"),
+          "{'vector':[1],'metadata':{'text':'a'}}\n",
+          { .type = CISTERN_DENSE } },
+        { "t.svm", BYTES("1 1:1"), "!t.svm: the libsvm format has no fields", { .field = "a" } },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_json_lines_give_items_of_every_type(void **state)
+{
+    static const struct example examples[] = {
+        { "-",
+          BYTES(CISTERN_BOM "{\"id\":7,\"text\":\"a\",\"metadata\":{\"p\":0.1},\"q\":[]}\r\n\r\n"),
+          "{'id':'7','text':'a','metadata':{'p':0.1,'q':[]}}\n" },
+        { "t.jsonl", BYTES("{\"e\":null}\n{\"e\":[]}\n{\"e\":[1,2]}\n"),
+          "{}\n{}\n{'vector':[1,2]}\n" },
+        { "t.jsonl", BYTES("{\"e\":[\"a\",7]}"), "{'set':['a','7']}\n" },
+        { "t.jsonl", BYTES("{\"e\":[7]}"), "{'set':['7']}\n", { .type = CISTERN_SET } },
+        { "t.jsonl", BYTES("{\"e\":{\"indices\":[9],\"values\":[2]}}"),
+          "{'sparse':{'indices':[9],'values':[2]}}\n" },
+        { "t.jsonl", BYTES("{\"e\":\"\\u00a0\"}\n{\"e\":12}"), "{}\n{'text':'12'}\n" },
+        { "t.jsonl", BYTES("{\"e\":\"a\"}\n\n{\"f\":1}"),
+          "!t.jsonl, line 3: the record has no field" },
+        { "t.jsonl", BYTES("{\"e\":\"a\"}\n{\"e\":\"a"), "!t.jsonl, line 2: the JSON ends" },
+        { "t.json", BYTES("[{\"text\":\"a\"}]"), "!t.json, line 1: each line must be one whole" },
+        { "t.json", BYTES("{\n \"text\":\"a\"\n}"),
+          "!t.json, line 1: each line must be one whole" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_lines_give_items_of_every_type(void **state)
+{
+    static const struct example examples[] = {
+        { "t", BYTES("a\rb\n\n{ c\r\n"), "{'text':'a\\rb'}\n{}\n{'text':'{ c'}\n" },
+        { "t",
+          BYTES("a b,c\n[\"d e\"]"),
+          "{'set':['a','b','c']}\n{'set':['d e']}\n",
+          { .type = CISTERN_SET } },
+        { "t",
+          BYTES("1, +2,.5\n3\t4 5\n[6]"),
+          "{'vector':[1,2,0.5]}\n{'vector':[3,4,5]}\n{'vector':[6]}\n",
+          { .type = CISTERN_DENSE } },
+        { "t", BYTES("1,5 2,5"), "!t, line 1: '1,5' is not a float32", { .type = CISTERN_DENSE } },
+        { "t", BYTES("1,,3"), "!t, line 1: a number is missing", { .type = CISTERN_DENSE } },
+        { "t", BYTES("1 nan"), "!t, line 1: 'nan' is not", { .type = CISTERN_DENSE } },
+        { "t.svm", BYTES("# note\n+1 qid:3 4000000000:.5 # x\n1,2 1:2\n0\n3:4\n"),
+          "{'sparse':{'indices':[4000000000],'values':[0.5]},'metadata':{'label':1,'qid':3}}\n"
+          "{'sparse':{'indices':[1],'values':[2]},'metadata':{'label':[1,2]}}\n"
+          "{'metadata':{'label':0}}\n{'sparse':{'indices':[3],'values':[4]}}\n" },
+        { "t.svm", BYTES("1 4294967296:1"), "!t.svm, line 1: '4294967296:1' is not" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_binary_files_are_read_whole_or_refused(void **state)
+{
+    static const struct example examples[] = {
+        { "-", BYTES(NPY_2X2 "\1\2\3\377"), "{'vector':[1,2]}\n{'vector':[3,255]}\n" },
+        { "t.npy", BYTES(NPY_2X2 "\1\2\3"), "!t.npy, row 2: the file is cut short" },
+        { "t.npy", BYTES(NPY_2X2 "\1\2\3\4\5"), "!t.npy, row 3: the file goes on" },
+        { "t.fvecs", BYTES("\1\0\0\0\0\0\xc0\x3f"), "{'vector':[1.5]}\n" },
+        { "t.fvecs", BYTES("\xff\xff\xff\xff"), "!t.fvecs, row 1: the row claims 4294967295" },
+        { "t.bvecs", BYTES("\2\0\0\0\1\200"), "{'vector':[1,128]}\n" },
+        { "t.bvecs", BYTES("\1\0\0\0\1\2\0\0\0\1\2"), "!t.bvecs, row 2: the row has 2 values" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_what_is_not_utf8_is_named(void **state)
+{
+    static const struct example examples[] = {
+        { "t.csv", BYTES("text\na\ncaf\xe9\n"), "!t.csv, line 3: byte 4 is not UTF-8" },
+        { "t.csv", BYTES("\xff\xfet\0"), "!t.csv: the file is UTF-16" },
+        { "t.txt", BYTES("t\0e\0"), "!t.txt: the file is UTF-16" },
+        { "t.xlsx", BYTES("PK\3\4"), "!t.xlsx: the file is a workbook", { .field = "a" } },
+        { "t.gz", BYTES("\x1f\x8b\x08\0\0\0\0\0\0\3\x4b"), "!t.gz: the gzip data is cut short" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+/* Cells of every length put quotes and line ends at every place in the input's window. */
+static void test_raw_records_add_up_to_the_file(void **state)
+{
+    struct cistern_buffer file = { 0 };
+    uint64_t seed = 1, n = 3000;
+
+    (void)state;
+    cistern_write_raw(&file, "id,text\r\n");
+    for (uint64_t i = 0; i < n; i++)
+        cistern_buffer_printf(&file, "%zu,\"%0*d\r\n\"\"\"\r\n", (size_t)i,
+                              (int)random_below(&seed, i % 500 ? 700 : 700000), 0);
+
+    int fd = file_holding((cistern_text){ file.data, file.size });
+    struct reading reading = read_records(fd, "t.csv", &(struct cistern_read_options){ 0 });
+    assert_int_equal(reading.status, CISTERN_OK);
+    assert_int_equal(reading.n, n);
+    assert_int_equal(reading.raw.size, file.size);
+    assert_memory_equal(reading.raw.data, file.data, file.size);
+    free_reading(&reading);
+    cistern_buffer_free(&file);
+}
+
+static void test_an_endless_line_is_refused_at_the_limit(void **state)
+{
+    struct example example = { "t", BYTES("abc"), "!t, line 1: the record passes the limit of 64" };
+    int fd = file_holding(example.bytes);
+
+    (void)state;
+    assert_int_equal(ftruncate(fd, (off_t)1 << 40), 0);
+    check_file(fd, &example);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_table_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(test_no_record_is_taken_for_the_header),
+        cmocka_unit_test(test_quotes_never_swallow_a_row),
+        cmocka_unit_test(test_a_column_is_numbers_only_if_all_of_it_is),
+        cmocka_unit_test(test_fields_are_found_or_listed),
+        cmocka_unit_test(test_json_lines_give_items_of_every_type),
+        cmocka_unit_test(test_lines_give_items_of_every_type),
+        cmocka_unit_test(test_binary_files_are_read_whole_or_refused),
+        cmocka_unit_test(test_what_is_not_utf8_is_named),
+        cmocka_unit_test(test_raw_records_add_up_to_the_file),
+        cmocka_unit_test(test_an_endless_line_is_refused_at_the_limit),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
