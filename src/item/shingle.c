@@ -13,8 +13,11 @@
 #include "mix.h"
 
 enum {
-    SHORT = 16 /* Bytes that are read, or copied, whatever the size of the word. */
+    SHORT = 16,      /* Bytes that are read, or copied, whatever the size of the word. */
+    USUAL_EDGES = 24 /* 64 bytes of prose seldom have more beginnings and ends of words. */
 };
+
+#define MULTIPLIER 0x9e3779b97f4a7c15UL /* Odd, with well-mixed bits. */
 
 struct span {
     uint32_t begin, end;
@@ -48,14 +51,15 @@ static inline uint64_t fingerprint(cistern_text text)
     const char *mask = (const char *)kept + SHORT - text.size;
     uint64_t head = cistern_load_8(text.data) & cistern_load_8(mask);
     uint64_t tail = cistern_load_8(text.data + 8) & cistern_load_8(mask + 8);
+    __uint128_t product = (__uint128_t)tail * MULTIPLIER;
 
-    return cistern_mix(head + cistern_mix(tail));
+    return cistern_mix(head + ((uint64_t)product ^ (uint64_t)(product >> 64)));
 }
 
 /* The fingerprint of a shingle with one more word. It is as uniform as the word's. */
 static uint64_t extend(uint64_t shingle, uint64_t word)
 {
-    return (shingle ^ shingle >> 29) * 0x9e3779b97f4a7c15UL + word;
+    return (shingle ^ shingle >> 29) * MULTIPLIER + word;
 }
 
 /* ---- Words ---- */
@@ -75,13 +79,28 @@ static uint64_t word_bits(const char *bytes)
     return bits;
 }
 
+/* Writes `base` plus the place of each set bit, and then junk up to USUAL_EDGES. Gives the count.
+ */
+static size_t list_bits(uint32_t *out, uint64_t bits, uint32_t base)
+{
+    size_t n = (size_t)__builtin_popcountll(bits);
+
+#pragma GCC unroll 24
+    for (size_t i = 0; i < USUAL_EDGES; i++, bits &= bits - 1)
+        out[i] = base + (uint32_t)__builtin_ctzll(bits | 1UL << 63);
+    for (out += USUAL_EDGES; bits; bits &= bits - 1)
+        *out++ = base + (uint32_t)__builtin_ctzll(bits);
+    return n;
+}
+
 static cistern_status find_words(struct cistern_digester *digester, struct words *out,
                                  cistern_text text, enum cistern_keep keep, cistern_error *err)
 {
     CISTERN_TRY(cistern_fold(&digester->folded, text, keep, err));
 
     cistern_text folded = { digester->folded.data, digester->folded.size };
-    uint32_t *edges = cistern_buffer_reuse(&digester->places, (folded.size + 2) * sizeof *edges);
+    uint32_t *edges =
+        cistern_buffer_reuse(&digester->places, (folded.size + 2 + USUAL_EDGES) * sizeof *edges);
     uint64_t carry = 0;
     size_t n_edges = 0;
 
@@ -90,8 +109,7 @@ static cistern_status find_words(struct cistern_digester *digester, struct words
     for (uint32_t at = 0; at <= folded.size; at += 64) {
         uint64_t bits = word_bits(folded.data + at);
 
-        for (uint64_t changes = bits ^ (bits << 1 | carry); changes; changes &= changes - 1)
-            edges[n_edges++] = at + (uint32_t)__builtin_ctzll(changes);
+        n_edges += list_bits(edges + n_edges, bits ^ (bits << 1 | carry), at);
         carry = bits >> 63;
     }
     *out = (struct words){ folded, (struct span *)edges, n_edges / 2 };

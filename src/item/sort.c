@@ -71,7 +71,7 @@ static size_t settle(uint64_t *keys, size_t n)
         keys[kept - 1] = low;
         keys[kept] = high;
         kept += key != last;
-        before_last = keys[kept - 2];
+        before_last = CISTERN_MAX(before_last, low & -(uint64_t)(key != last));
         last = high;
     }
     return kept;
