@@ -7,3 +7,6 @@ check_PROGRAMS += tests/unit/test_machine tests/unit/test_memory tests/unit/test
 EXTRA_DIST += tests/filter_model.h tests/unit/claims.h
 include tests/fuzz/fuzz.am
 include tests/cli.am
+tests_unit_test_item_LDADD = $(SUPPORT_LDADD)
+tests_unit_test_text_LDADD = $(SUPPORT_LDADD)
+tests_unit_test_filter_LDADD = $(SUPPORT_LDADD)

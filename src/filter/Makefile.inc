@@ -1,4 +1,5 @@
 libengine_la_SOURCES += \
+	%D%/build.c \
 	%D%/field.c %D%/field.h \
 	%D%/fields.c %D%/fields.h \
 	%D%/filter.h \

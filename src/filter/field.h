@@ -18,7 +18,7 @@ struct cistern_metadata_rows {
 };
 
 enum {
-    CISTERN_USUAL_BLOCKS = 32,
+    CISTERN_USUAL_BLOCKS = 64,
     CISTERN_MOST_BLOCKS = 2 * CISTERN_USUAL_BLOCKS + 1
 };
 
@@ -43,6 +43,10 @@ struct cistern_field {
 cistern_status cistern_field_build(struct cistern_field *field,
                                    const struct cistern_metadata_rows *rows, cistern_text name,
                                    struct cistern_team *team, cistern_error *err);
+
+/* The last step of a build, once the rows are filed. */
+cistern_status cistern_field_add_tree(struct cistern_field *field, struct cistern_budget *budget,
+                                      cistern_error *err);
 void cistern_field_clear(struct cistern_field *field);
 size_t cistern_field_bytes(const struct cistern_field *field);
 

@@ -60,9 +60,9 @@ CLAIM(an_index_is_built_once_and_inherited)
     struct cistern_team *team = NULL;
 
     n_reads = 0;
-    assert_ok(cistern_team_new(&team, 3, false, NULL));
+    assert_ok(cistern_team_new(&team, 3, false, &err));
     assert_int_equal(count(older, "{\"a\":2}", team), N_ROWS / 4);
-    assert_ok(cistern_fields_inherit(newer, older, team, NULL));
+    assert_ok(cistern_fields_inherit(newer, older, team, &err));
     assert_int_equal(n_reads, 2 * N_ROWS);
     cistern_fields_free(older);
     assert_int_equal(count(newer, "{\"a\":1}", team), N_ROWS / 4 * 3);

@@ -9,17 +9,14 @@
 #include "unit/claims.h"
 
 #define JSON(...) #__VA_ARGS__
-#define PICK(stream, choices) (choices)[draw(stream, CISTERN_COUNT(choices))]
-
-static cistern_error err;
+#define PICK(stream, choices) (choices)[random_below(stream, CISTERN_COUNT(choices))]
 
 static void select_rows(struct cistern_fields *fields, uint64_t *passing, const char *json)
 {
     struct cistern_filter *filter = NULL;
 
-    if (cistern_filter_new(&filter, cistern_text_of(json), &err) != CISTERN_OK)
-        fail_msg("%s: %s", json, err.message);
-    assert_ok(cistern_fields_select(fields, passing, filter, NULL, NULL));
+    assert_ok(cistern_filter_new(&filter, cistern_text_of(json), &err));
+    assert_ok(cistern_fields_select(fields, passing, filter, NULL, &err));
     cistern_filter_free(filter);
 }
 
@@ -29,7 +26,7 @@ static bool passes(const char *metadata, const char *filter)
     struct cistern_fields *fields = cistern_fields_new(model_read_row, &row, 1, NULL);
     uint64_t passing = UINT64_MAX;
 
-    assert_ok(cistern_check_metadata(row, NULL));
+    assert_ok(cistern_check_metadata(row, &err));
     select_rows(fields, &passing, filter);
     cistern_fields_free(fields);
     assert_in_range(passing, 0, 1);
@@ -40,7 +37,7 @@ static void assert_bad_filter(const char *json, const char *words)
 {
     struct cistern_filter *filter;
 
-    assert_refusal(cistern_filter_new(&filter, cistern_text_of(json), &err), &err, words);
+    assert_refusal(cistern_filter_new(&filter, cistern_text_of(json), &err), words);
 }
 
 /* clang-format off */
@@ -157,19 +154,16 @@ CLAIM(metadata_is_an_object_within_the_limits)
     struct cistern_buffer text = { 0 };
 
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++)
-        assert_refusal(cistern_check_metadata(cistern_text_of(cases[i][0]), &err), &err,
-                       cases[i][1]);
-    assert_refusal(cistern_check_metadata((cistern_text)CISTERN_TEXT_OF("{\"a\":1\0}"), &err), &err,
+        assert_refusal(cistern_check_metadata(cistern_text_of(cases[i][0]), &err), cases[i][1]);
+    assert_refusal(cistern_check_metadata((cistern_text)CISTERN_TEXT_OF("{\"a\":1\0}"), &err),
                    "not valid JSON");
-    assert_ok(cistern_check_metadata((cistern_text){ 0 }, NULL));
-    assert_ok(cistern_check_metadata(build(&text, "{\"a\":", "[", 31, closing + 1), NULL));
-    assert_refusal(cistern_check_metadata(build(&text, "{\"a\":", "[", 32, closing), &err), &err,
+    assert_ok(cistern_check_metadata((cistern_text){ 0 }, &err));
+    assert_ok(cistern_check_metadata(build(&text, "{\"a\":", "[", 31, closing + 1), &err));
+    assert_refusal(cistern_check_metadata(build(&text, "{\"a\":", "[", 32, closing), &err),
                    "32 deep");
-    assert_refusal(cistern_check_metadata(build(&text, "{\"a\":", "[", 9000, ""), &err), &err,
-                   "32 deep");
-    assert_ok(cistern_check_metadata(build(&text, "{", " ", 65534, "}"), NULL));
-    assert_refusal(cistern_check_metadata(build(&text, "{", " ", 65535, "}"), &err), &err,
-                   "64 KiB");
+    assert_refusal(cistern_check_metadata(build(&text, "{\"a\":", "[", 9000, ""), &err), "32 deep");
+    assert_ok(cistern_check_metadata(build(&text, "{", " ", 65534, "}"), &err));
+    assert_refusal(cistern_check_metadata(build(&text, "{", " ", 65535, "}"), &err), "64 KiB");
     cistern_buffer_free(&text);
 }
 
@@ -191,8 +185,8 @@ static void write_scalar(struct cistern_buffer *out, uint64_t *stream, bool orde
                                        "\"}\\\"\\\\\"",
                                        "\"é\"" };
     static const char *const unordered[] = { "null", "true", "false" };
-    uint32_t kind = draw(stream, ordered ? 7 : 8);
-    int number = (int)draw(stream, 1 + draw(stream, 300));
+    size_t kind = random_below(stream, ordered ? 7 : 8);
+    int number = (int)random_below(stream, 1 + random_below(stream, 300));
 
     if (kind < 3)
         cistern_buffer_printf(out, "%d", kind ? number - 20 : number % 3);
@@ -208,7 +202,7 @@ static void write_object(struct cistern_buffer *out, uint64_t *stream, unsigned 
 
 static void write_value(struct cistern_buffer *out, uint64_t *stream, unsigned depth)
 {
-    uint32_t kind = draw(stream, depth < 3 ? 5 : 3);
+    size_t kind = random_below(stream, depth < 3 ? 5 : 3);
 
     if (kind < 3) {
         write_scalar(out, stream, false);
@@ -216,7 +210,8 @@ static void write_value(struct cistern_buffer *out, uint64_t *stream, unsigned d
         write_object(out, stream, depth + 1);
     } else {
         cistern_buffer_printf(out, "[");
-        for (uint32_t left = draw(stream, 4); left--; cistern_buffer_printf(out, left ? "," : ""))
+        for (size_t left = random_below(stream, 4); left--;
+             cistern_buffer_printf(out, left ? "," : ""))
             write_value(out, stream, depth + 1);
         cistern_buffer_printf(out, "]");
     }
@@ -228,7 +223,7 @@ static void write_object(struct cistern_buffer *out, uint64_t *stream, unsigned 
 
     cistern_buffer_printf(out, " {");
     for (size_t i = 0; i < CISTERN_COUNT(keys); i++) {
-        if (draw(stream, 2))
+        if (random_below(stream, 2))
             continue;
         cistern_buffer_printf(out, "\"%s\" :\t", keys[i]);
         write_value(out, stream, depth);
@@ -247,10 +242,10 @@ static void write_test(struct cistern_buffer *out, uint64_t *stream, size_t whic
 
     cistern_buffer_printf(out, "\"%s\":", name);
     if (strcmp(name, "$exists") == 0) {
-        cistern_buffer_printf(out, draw(stream, 2) ? "true" : "false");
+        cistern_buffer_printf(out, random_below(stream, 2) ? "true" : "false");
     } else if (strstr(name, "in")) {
         cistern_buffer_printf(out, "[");
-        for (uint32_t left = 1 + draw(stream, 200); left--;
+        for (size_t left = 1 + random_below(stream, 200); left--;
              cistern_buffer_printf(out, left ? "," : "]"))
             write_scalar(out, stream, false);
     } else {
@@ -264,15 +259,15 @@ static void write_filter(struct cistern_buffer *out, uint64_t *stream, unsigned 
         "s", "s", "a", "b", "a.b", "a.s", "a.b.s", "", ".", "none"
     };
 
-    if (depth < 3 && draw(stream, 3) == 0) {
-        cistern_buffer_printf(out, "{\"%s\":[", draw(stream, 2) ? "$or" : "$and");
-        for (uint32_t left = 1 + draw(stream, 3); left--;
+    if (depth < 3 && random_below(stream, 3) == 0) {
+        cistern_buffer_printf(out, "{\"%s\":[", random_below(stream, 2) ? "$or" : "$and");
+        for (size_t left = 1 + random_below(stream, 3); left--;
              cistern_buffer_printf(out, left ? "," : "]}"))
             write_filter(out, stream, depth + 1);
         return;
     }
     cistern_buffer_printf(out, "{\"%s\":{", PICK(stream, fields));
-    for (uint32_t left = 1 + draw(stream, 2), which = draw(stream, 9); left--;
+    for (size_t left = 1 + random_below(stream, 2), which = random_below(stream, 9); left--;
          cistern_buffer_printf(out, left ? "," : "}}"))
         write_test(out, stream, which++);
 }
@@ -304,10 +299,10 @@ static void check_random_rows(size_t n_rows, size_t n_filters)
     for (size_t row = 0; row < n_rows; row++) {
         cistern_buffer_clear(&text);
         write_object(&text, &stream, 0);
-        if (draw(&stream, 10))
+        if (random_below(&stream, 10))
             rows[row] =
                 (cistern_text){ cistern_arena_copy(&arena, text.data, text.size), text.size };
-        assert_ok(cistern_check_metadata(rows[row], NULL));
+        assert_ok(cistern_check_metadata(rows[row], &err));
         json_array_append_new(models,
                               rows[row].data ? json_loads(text.data, 0, NULL) : json_null());
     }

@@ -5,19 +5,20 @@
 
 #include "item/digest.h"
 #include "item/sort.h"
+#include "mix.h"
 #include "unit/claims.h"
 
 static struct cistern_digester digester;
 static struct cistern_digest digest;
-static cistern_error err;
 
-static cistern_status digest_as(cistern_metric metric, uint32_t dim, cistern_item item)
+static cistern_status digest_as(cistern_metric metric, uint32_t dim, cistern_item item,
+                                cistern_error *err)
 {
     struct cistern_shape shape = { .type = dim ? CISTERN_DENSE : item.type,
                                    .metric = metric,
                                    .dim = dim };
 
-    return cistern_digest(&digester, &digest, &shape, &item, &err);
+    return cistern_digest(&digester, &digest, &shape, &item, err);
 }
 
 static cistern_item dense(const float *values, size_t n)
@@ -51,12 +52,12 @@ CLAIM(settings_get_defaults_and_one_spelling)
     cistern_settings odd = { .type = CISTERN_TEXT, .shingle = "word:03-3" };
     struct cistern_shape shape;
 
-    assert_ok(cistern_shape_of(&shape, &plain, NULL));
+    assert_ok(cistern_shape_of(&shape, &plain, &err));
     assert_string_equal(plain.shingle, "word:1-2");
     assert_int_equal(plain.metric, CISTERN_JACCARD);
-    assert_ok(cistern_shape_of(&shape, &odd, NULL));
+    assert_ok(cistern_shape_of(&shape, &odd, &err));
     assert_string_equal(odd.shingle, "word:3");
-    assert_ok(cistern_shape_of(&shape, &vectors, NULL));
+    assert_ok(cistern_shape_of(&shape, &vectors, &err));
     assert_int_equal(shape.metric, CISTERN_COSINE);
 }
 
@@ -79,13 +80,12 @@ CLAIM(settings_that_do_not_go_together_are_refused)
     struct cistern_shape shape;
 
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++)
-        assert_refusal(cistern_shape_of(&shape, &cases[i].settings, &err), &err, cases[i].words);
+        assert_refusal(cistern_shape_of(&shape, &cases[i].settings, &err), cases[i].words);
     for (size_t i = 0; i < CISTERN_COUNT(shingles); i++) {
         cistern_settings settings = { .type = CISTERN_TEXT };
 
         memcpy(settings.shingle, shingles[i], sizeof settings.shingle);
-        assert_refusal(cistern_shape_of(&shape, &settings, &err), &err,
-                       "word:N, word:N-M or char:N");
+        assert_refusal(cistern_shape_of(&shape, &settings, &err), "word:N, word:N-M or char:N");
     }
 }
 
@@ -94,14 +94,14 @@ CLAIM(an_id_is_short_utf8_without_a_nul)
     char letters[CISTERN_MAX_ID_BYTES + 1];
 
     memset(letters, 'x', sizeof letters);
-    assert_ok(cistern_check_id(cistern_text_of("a/b é"), NULL));
-    assert_ok(cistern_check_id((cistern_text){ letters, sizeof letters - 1 }, NULL));
-    assert_refusal(cistern_check_id((cistern_text){ letters, sizeof letters }, &err), &err, "512");
-    assert_refusal(cistern_check_id(cistern_text_of(""), &err), &err, "empty");
-    assert_refusal(cistern_check_id((cistern_text){ "a\0b", 3 }, &err), &err, "NUL");
+    assert_ok(cistern_check_id(cistern_text_of("a/b é"), &err));
+    assert_ok(cistern_check_id((cistern_text){ letters, sizeof letters - 1 }, &err));
+    assert_refusal(cistern_check_id((cistern_text){ letters, sizeof letters }, &err), "512");
+    assert_refusal(cistern_check_id(cistern_text_of(""), &err), "empty");
+    assert_refusal(cistern_check_id((cistern_text){ "a\0b", 3 }, &err), "NUL");
     for (size_t at = 0; at < 20; at++) {
         letters[at] = '\xff';
-        assert_refusal(cistern_check_id((cistern_text){ letters, 20 }, &err), &err, "UTF-8");
+        assert_refusal(cistern_check_id((cistern_text){ letters, 20 }, &err), "UTF-8");
         letters[at] = 'x';
     }
 }
@@ -110,7 +110,7 @@ CLAIM(generated_ids_are_hex_and_differ)
 {
     char ids[40 * CISTERN_GENERATED_ID_SIZE + 1] = "";
 
-    assert_ok(cistern_generate_ids(ids, 40, NULL));
+    assert_ok(cistern_generate_ids(ids, 40, &err));
     assert_int_equal(strspn(ids, "0123456789abcdef"), sizeof ids - 1);
     for (const char *id = ids + CISTERN_GENERATED_ID_SIZE; *id; id += CISTERN_GENERATED_ID_SIZE)
         assert_memory_not_equal(ids, id, CISTERN_GENERATED_ID_SIZE);
@@ -118,9 +118,9 @@ CLAIM(generated_ids_are_hex_and_differ)
 
 CLAIM(an_item_must_have_the_collections_type_and_dim)
 {
-    assert_refusal(digest_as(CISTERN_DOT, 2, SET("a\0")), &err, "give \"vector\"");
-    assert_refusal(digest_as(CISTERN_DOT, 2, (cistern_item){ 0 }), &err, "no content");
-    assert_refusal(digest_as(CISTERN_DOT, 2, dense((float[]){ 1, 0, 0 }, 3)), &err,
+    assert_refusal(digest_as(CISTERN_DOT, 2, SET("a\0"), &err), "give \"vector\"");
+    assert_refusal(digest_as(CISTERN_DOT, 2, (cistern_item){ 0 }, &err), "no content");
+    assert_refusal(digest_as(CISTERN_DOT, 2, dense((float[]){ 1, 0, 0 }, 3), &err),
                    "has 3 dimensions");
 }
 
@@ -129,12 +129,12 @@ CLAIM(only_cosine_refuses_a_zero_vector)
     const float zero[] = { 0, -0.0F },
                 extremes[][2] = { { FLT_TRUE_MIN, 0 }, { -FLT_MAX, FLT_MAX } };
 
-    assert_refusal(digest_as(CISTERN_COSINE, 2, dense(zero, 2)), &err, "zero vector");
-    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 1, 2 }, zero, 2)), &err,
+    assert_refusal(digest_as(CISTERN_COSINE, 2, dense(zero, 2), &err), "zero vector");
+    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 1, 2 }, zero, 2), &err),
                    "zero vector");
-    assert_ok(digest_as(CISTERN_EUCLIDEAN, 2, dense(zero, 2)));
-    assert_ok(digest_as(CISTERN_COSINE, 2, dense(extremes[0], 2)));
-    assert_ok(digest_as(CISTERN_COSINE, 2, dense(extremes[1], 2)));
+    assert_ok(digest_as(CISTERN_EUCLIDEAN, 2, dense(zero, 2), &err));
+    assert_ok(digest_as(CISTERN_COSINE, 2, dense(extremes[0], 2), &err));
+    assert_ok(digest_as(CISTERN_COSINE, 2, dense(extremes[1], 2), &err));
     assert_ptr_equal(digest.point.values, extremes[1]);
 }
 
@@ -147,7 +147,7 @@ CLAIM(a_value_that_is_not_finite_is_refused_at_any_place)
             float values[40] = { 1 };
 
             values[at] = bad[at % 3];
-            assert_refusal(digest_as(CISTERN_DOT, dim, dense(values, dim)), &err, "finite");
+            assert_refusal(digest_as(CISTERN_DOT, dim, dense(values, dim), &err), "finite");
         }
 }
 
@@ -156,7 +156,7 @@ CLAIM(sparse_values_follow_their_indices_into_order)
     const uint32_t sorted[] = { 0, 3, 4000000000 };
 
     assert_ok(digest_as(CISTERN_JACCARD, 0,
-                        sparse((uint32_t[]){ 4000000000, 0, 3 }, (float[]){ 3, 1, 2 }, 3)));
+                        sparse((uint32_t[]){ 4000000000, 0, 3 }, (float[]){ 3, 1, 2 }, 3), &err));
     assert_int_equal(digest.point.n, 3);
     for (size_t i = 0; i < 3; i++) {
         assert_int_equal(digest.point.tokens[i], sorted[i]);
@@ -170,16 +170,16 @@ CLAIM(a_sparse_vector_needs_distinct_indices)
 {
     const float values[] = { 1, 2, 3 };
 
-    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 7, 2, 7 }, values, 3)), &err,
+    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 7, 2, 7 }, values, 3), &err),
                    "index 7 is repeated");
-    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 0, 0 }, values, 2)), &err,
+    assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 0, 0 }, values, 2), &err),
                    "index 0 is repeated");
-    assert_refusal(digest_as(CISTERN_JACCARD, 0, sparse(NULL, NULL, 0)), &err, "empty");
+    assert_refusal(digest_as(CISTERN_JACCARD, 0, sparse(NULL, NULL, 0), &err), "empty");
 }
 
 CLAIM(a_set_keeps_its_distinct_members_in_their_first_order)
 {
-    assert_ok(digest_as(CISTERN_JACCARD, 0, SET("q\0p\0p\0\0P\0q\0")));
+    assert_ok(digest_as(CISTERN_JACCARD, 0, SET("q\0p\0p\0\0P\0q\0"), &err));
     assert_int_equal(digest.point.n, 4);
     assert_int_equal(digest.source.size, 7);
     assert_memory_equal(digest.source.data, "q\0p\0\0P\0", 7);
@@ -187,9 +187,9 @@ CLAIM(a_set_keeps_its_distinct_members_in_their_first_order)
 
 CLAIM(an_empty_or_malformed_set_is_refused)
 {
-    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET("")), &err, "empty");
-    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET("a")), &err, "NUL");
-    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET("\xc3\0")), &err, "UTF-8");
+    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET(""), &err), "empty");
+    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET("a"), &err), "NUL");
+    assert_refusal(digest_as(CISTERN_JACCARD, 0, SET("\xc3\0"), &err), "UTF-8");
 }
 
 /* Keys come from a pool, so that they repeat. Shifted right, they all fall in one bucket. */
@@ -200,7 +200,7 @@ static void check_sort(size_t n, size_t pool, unsigned shift)
     bool *drawn = test_calloc(pool, sizeof *drawn);
 
     for (size_t i = 0; i < n; i++) {
-        uint32_t pick = draw(&stream, pool);
+        size_t pick = random_below(&stream, pool);
 
         keys[i] = (pick == 1 ? UINT64_MAX : cistern_mix(pick)) >> shift;
         sum += drawn[pick] ? 0 : cistern_mix(~keys[i]);

@@ -88,11 +88,11 @@ CLAIM(arrays_are_zeroed_aligned_and_counted_at_every_size)
 CLAIM(a_budget_refuses_what_would_pass_it_and_takes_nothing)
 {
     struct cistern_budget budget = { .limit = 1000 };
-    cistern_error err;
+    cistern_error refusal;
 
-    assert_ok(cistern_budget_take(&budget, 1000, NULL));
-    assert_int_equal(cistern_budget_take(&budget, 1, &err), CISTERN_ENOMEM);
-    assert_non_null(strstr(err.message, "max-memory"));
+    assert_ok(cistern_budget_take(&budget, 1000, &err));
+    assert_int_equal(cistern_budget_take(&budget, 1, &refusal), CISTERN_ENOMEM);
+    assert_non_null(strstr(refusal.message, "max-memory"));
     cistern_budget_give(&budget, 600);
     assert_null(cistern_array_new(&budget, 601, 1, NULL));
     assert_null(cistern_array_new(&budget, SIZE_MAX / 8 + 2, 8, NULL));
@@ -105,7 +105,7 @@ CLAIM(a_spilled_array_keeps_its_content_when_evicted)
     void *array = NULL;
 
     assert_int_equal(cistern_array_spill(&array, "no-such-folder", size, NULL), CISTERN_EIO);
-    assert_ok(cistern_array_spill(&array, ".", size, NULL));
+    assert_ok(cistern_array_spill(&array, ".", size, &err));
     memset(array, 7, size);
     cistern_array_evict(array, 10, size);
     assert_filled(array, size, 7);

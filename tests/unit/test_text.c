@@ -7,7 +7,6 @@
 #include "unit/claims.h"
 
 static struct cistern_digester digester;
-static cistern_error err;
 
 static struct cistern_shape shape_for(const char *shingle)
 {
@@ -15,24 +14,24 @@ static struct cistern_shape shape_for(const char *shingle)
     struct cistern_shape shape;
 
     memcpy(settings.shingle, shingle, strlen(shingle) + 1);
-    assert_ok(cistern_shape_of(&shape, &settings, NULL));
+    assert_ok(cistern_shape_of(&shape, &settings, &err));
     return shape;
 }
 
 static cistern_status digest_text(struct cistern_digest *out, const char *shingle,
-                                  cistern_text text)
+                                  cistern_text text, cistern_error *err)
 {
     struct cistern_shape shape = shape_for(shingle);
 
     return cistern_digest(&digester, out, &shape,
-                          &(cistern_item){ .type = CISTERN_TEXT, .content = text }, &err);
+                          &(cistern_item){ .type = CISTERN_TEXT, .content = text }, err);
 }
 
 static struct cistern_point point_of(const char *shingle, const char *text)
 {
     struct cistern_digest digest;
 
-    assert_ok(digest_text(&digest, shingle, cistern_text_of(text)));
+    assert_ok(digest_text(&digest, shingle, cistern_text_of(text), &err));
     return digest.point;
 }
 
@@ -144,10 +143,10 @@ CLAIM(blank_text_is_refused)
     struct cistern_digest digest;
 
     for (size_t i = 0; i < CISTERN_COUNT(blanks); i++) {
-        assert_refusal(digest_text(&digest, "char:3", cistern_text_of(blanks[i])), &err, "blank");
+        assert_refusal(digest_text(&digest, "char:3", cistern_text_of(blanks[i]), &err), "blank");
         assert_true(cistern_is_blank(cistern_text_of(blanks[i])));
     }
-    assert_refusal(digest_text(&digest, "char:3", (cistern_text){ 0 }), &err, "blank");
+    assert_refusal(digest_text(&digest, "char:3", (cistern_text){ 0 }, &err), "blank");
     assert_false(cistern_is_blank(cistern_text_of(" . ")));
 }
 
@@ -158,7 +157,7 @@ CLAIM(text_that_is_not_utf8_is_refused_with_the_place)
     struct cistern_digest digest;
 
     for (size_t i = 0; i < CISTERN_COUNT(bad); i++)
-        assert_refusal(digest_text(&digest, "word:1", cistern_text_of(bad[i])), &err, "byte 4");
+        assert_refusal(digest_text(&digest, "word:1", cistern_text_of(bad[i]), &err), "byte 4");
 }
 
 CLAIM(the_largest_texts_are_taken_and_larger_ones_refused)
@@ -176,13 +175,12 @@ CLAIM(the_largest_texts_are_taken_and_larger_ones_refused)
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++) {
         struct cistern_buffer text = repeated("a", cases[i].piece, cases[i].size);
         struct cistern_digest digest;
-        cistern_status status =
-            digest_text(&digest, "word:1-2", (cistern_text){ text.data, text.size });
+        cistern_text whole = { text.data, text.size };
 
         if (cases[i].refusal)
-            assert_refusal(status, &err, cases[i].refusal);
+            assert_refusal(digest_text(&digest, "word:1-2", whole, &err), cases[i].refusal);
         else
-            assert_ok(status);
+            assert_ok(digest_text(&digest, "word:1-2", whole, &err));
         assert_int_equal(digester.tokens.capacity >> 24, 0);
         cistern_buffer_free(&text);
     }
@@ -203,9 +201,9 @@ CLAIM(folding_in_windows_agrees_with_normalising_the_whole)
         size_t first = seed % 2 * 3;
 
         cistern_buffer_clear(&text);
-        for (size_t n = 1 + draw(&stream, 80); n; n--)
-            cistern_buffer_printf(&text, "%s",
-                                  pieces[first + draw(&stream, CISTERN_COUNT(pieces) - first)]);
+        for (size_t n = 1 + random_below(&stream, 80); n; n--)
+            cistern_buffer_printf(
+                &text, "%s", pieces[first + random_below(&stream, CISTERN_COUNT(pieces) - first)]);
         assert_ok(cistern_fold(&folded, (cistern_text){ text.data, text.size }, CISTERN_KEEP_WORDS,
                                NULL));
         cistern_buffer_append(&folded, "", 1);

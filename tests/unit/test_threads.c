@@ -61,7 +61,7 @@ static cistern_status run_inner_loops(void *context, size_t begin, size_t end, c
 
 CLAIM(a_loop_may_run_inside_another)
 {
-    assert_ok(cistern_parallel(team, 8, 1, run_inner_loops, NULL, NULL));
+    assert_ok(cistern_parallel(team, 8, 1, run_inner_loops, NULL, &err));
 }
 
 /* Ends only if two grains run at once. */
@@ -77,7 +77,7 @@ CLAIM(a_helper_works_beside_the_caller)
     pthread_barrier_t barrier;
 
     pthread_barrier_init(&barrier, NULL, 2);
-    assert_ok(cistern_parallel(team, 2, 1, meet, &barrier, NULL));
+    assert_ok(cistern_parallel(team, 2, 1, meet, &barrier, &err));
     pthread_barrier_destroy(&barrier);
 }
 
@@ -90,11 +90,8 @@ static cistern_status fail_from_500(void *context, size_t begin, size_t end, cis
 
 CLAIM(a_loop_reports_its_earliest_failure)
 {
-    cistern_error err;
-
     for (size_t i = 0; i < 20; i++)
-        assert_refusal(cistern_parallel(team, N_STEPS, 50, fail_from_500, NULL, &err), &err,
-                       "at 500");
+        assert_refusal(cistern_parallel(team, N_STEPS, 50, fail_from_500, NULL, &err), "at 500");
 }
 
 CLAIM(a_cancelled_team_runs_nothing)
@@ -102,7 +99,7 @@ CLAIM(a_cancelled_team_runs_nothing)
     struct cistern_team *cancelled = NULL;
     char visits[8] = "";
 
-    assert_ok(cistern_team_new(&cancelled, 2, true, NULL));
+    assert_ok(cistern_team_new(&cancelled, 2, true, &err));
     cistern_team_cancel(cancelled);
     assert_int_equal(cistern_parallel(cancelled, 8, 1, visit, visits, NULL), CISTERN_ECANCELLED);
     assert_memory_equal(visits, (char[8]){ 0 }, 8);
