@@ -25,6 +25,8 @@ dnl Contraction is off so that floating-point results are the same on every inst
 CISTERN_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthread"
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes"
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wmissing-prototypes -Wno-missing-field-initializers"
+dnl clang warns of each "omp simd" loop that a sanitizer keeps it from vectorising.
+CISTERN_CFLAGS="$CISTERN_CFLAGS -Wno-pass-failed"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [CISTERN_CFLAGS="$CISTERN_CFLAGS -Werror"])
 AC_SUBST([CISTERN_CFLAGS])
