@@ -6,11 +6,11 @@ tried does, the last is shown. It runs once and is cached. Text also has the exa
 from token ids, with its layout left out of the time. Recall is by brute force on 1,000 rows.
 """
 
-import functools
 import json
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,12 @@ from scipy.sparse import csr_matrix
 from .. import cache, command, report
 from ..data import Dataset, Matrix, Rows
 from ..inverted import InvertedIndex
-from ..measure import K, least_effort, padded, share_found, timed
+from ..measure import K, padded, share_found, timed
 from ..report import Job
 
 N_SAMPLES = 1000
 TARGET = 0.95
-NEIGHBOURS = range(K + 1, 89)
+NEIGHBOURS = {"fashion": (11, 13, 15), "glosses": (34, 38, 44)}  # On glosses, 22 gives 0.87.
 
 
 def judge(data: Dataset) -> Callable[[Rows], float]:
@@ -57,13 +57,11 @@ def pynndescent(data: Dataset) -> Job:
     descent(data, matrix[:2000], K)  # Compiles it.
     recall = judge(data)
 
-    @functools.cache
-    def job(neighbours: int) -> Job:
-        graph, spent = timed(lambda: descent(data, matrix, neighbours))
-        cache.log(f"PyNNDescent, {neighbours} neighbours: {recall(graph):.3f}, {spent.wall:.1f} s")
-        return Job.of("PyNNDescent", f"{neighbours} neighbours", recall(graph), spent)
-
-    return job(least_effort(lambda n: job(n).recall, TARGET, NEIGHBOURS) or NEIGHBOURS[-1])
+    for neighbours in NEIGHBOURS[data.name]:
+        graph, spent = timed(partial(descent, data, matrix, neighbours))
+        if recall(graph) >= TARGET:
+            break
+    return Job.of("PyNNDescent", f"{neighbours} neighbours", recall(graph), spent)
 
 
 def cistern(data: Dataset, build: Path) -> Job:
