@@ -6,7 +6,6 @@
 #include "format/csv_row.h"
 
 #include "base/error.h"
-#include "item/fold.h"
 
 enum {
     NO_QUOTE = 0xff,    /* UTF-8 never has this byte. */

@@ -12,7 +12,6 @@
 #include "format/json_write.h"
 #include "format/number.h"
 #include "format/plain.h"
-#include "item/fold.h"
 
 struct table {
     struct cistern_csv csv;

@@ -4,7 +4,6 @@
 #include "format/json_item.h"
 #include "format/json_write.h"
 #include "format/plain.h"
-#include "item/fold.h"
 
 struct jsonl {
     cistern_text field, id_field; /* Absent until the first record. */
@@ -43,6 +42,8 @@ static cistern_status choose_keys(struct cistern_reader *reader, const cistern_t
     const char *id_field = reader->options.id_field ? reader->options.id_field : "id";
     size_t content, id = cistern_name_position(keys, n, id_field);
 
+    if (!keys)
+        return cistern_fail(err, CISTERN_EINVAL, "the record has no fields");
     CISTERN_TRY(cistern_choose_field(&content, keys, n, &reader->options, err));
     if (id == n && reader->options.id_field)
         return cistern_refuse_field(keys, n, id_field, err);

@@ -4,7 +4,6 @@
 #include "format/json_write.h"
 #include "format/plain.h"
 #include "format/reader.h"
-#include "item/fold.h"
 
 /* An empty line is a blank record, so that a record's row is its line. */
 static cistern_status next_line(struct cistern_reader *reader, struct cistern_file_record *out,

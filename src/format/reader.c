@@ -10,7 +10,6 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "format/json_write.h"
-#include "item/fold.h"
 
 static const struct cistern_format *const formats[] = {
     &cistern_jsonl_format, &cistern_csv_format,   &cistern_tsv_format,   &cistern_lines_format,

@@ -7,10 +7,10 @@
 
 struct cistern_read_options {
     const struct cistern_format *format; /* NULL: by the file's name, else by how it begins. */
-    cistern_type type;                   /* Default: whatever the file holds. */
     const char *field;                   /* Default: the item field, or the only one. */
-    bool field_optional;                 /* A file without `field` gets that default. */
     const char *id_field;                /* Every record must have it. Default: "id", if there. */
+    cistern_type type;                   /* Default: whatever the file holds. */
+    bool field_optional;                 /* A file without `field` gets that default. */
     bool metadata;                       /* Gather the other fields as each item's metadata. */
 };
 

@@ -46,7 +46,7 @@ static void test_a_table_reads_the_same_however_it_was_saved(void **state)
     static const char *const saved[] = {
         "id,text,n\na,\"x, y\",1\nb,z,2\n",
         "id,text,n\na,\"x, y\",1\nb,z,2",
-        CISTERN_BOM "id,text,n\r\na,\"x, y\",1\r\nb,z,2\r\n",
+        "\xef\xbb\xbfid,text,n\r\na,\"x, y\",1\r\nb,z,2\r\n",
         "id,text,n\r\r\na,\"x, y\",1\r\r\nb,z,2\r\r\n",
         "id,text,n\ra,\"x, y\",1\rb,z,2\r",
         "id;text;n\na;x, y;1\nb;z;2\n",
