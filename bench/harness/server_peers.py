@@ -312,6 +312,7 @@ def peers_for(data: Dataset) -> Sequence[Server]:
     return (
         Pgvector(data, "halfvec", "ivfflat", f"lists={len(data.base) // 1000}"),
         Pgvector(data, "halfvec", "ivfflat", f"lists={2 * root}"),
+        Pgvector(data, "halfvec", "hnsw", "m=8"),
         Pgvector(data, "halfvec", "hnsw", "m=16"),
         Pgvector(data, "vector", "hnsw", "m=16"),
         Chroma(data, 16),
