@@ -440,9 +440,9 @@ CISTERN_API void cistern_restore_free(cistern_restore *restore);
 
 typedef struct {
     char name[128], platform[128];
-    bool gpu;
-    uint32_t compute_units;
     uint64_t memory_bytes;
+    uint32_t compute_units;
+    bool gpu;
     bool automatic; /* "auto" takes this one. */
 } cistern_device;
 

@@ -55,6 +55,12 @@ void cli_say(const char *format, ...)
     va_end(arguments);
 }
 
+void cli_log(void *context, const char *line)
+{
+    (void)context;
+    cli_say("%s", line);
+}
+
 void cli_refuse(const struct cli_command *command, const char *format, ...)
 {
     va_list arguments;

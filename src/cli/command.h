@@ -60,6 +60,9 @@ _Noreturn void cli_refuse(const struct cli_command *command, const char *format,
  * text can neither forge a line nor drive the terminal. Safe from any thread. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The same, as a callback for the library. */
+void cli_log(void *context, const char *line);
+
 /* Shows a line that the next one, or a message, will replace. Only for a terminal. */
 void cli_show_status(const char *line);
 

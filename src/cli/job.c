@@ -44,6 +44,7 @@ struct cli_arguments cli_job_parse(struct cli_job *job, const struct cli_command
     job->recall = isnan(job->recall) ? 0 : job->recall;
     job->settings.has_threshold = !isnan(job->threshold);
     job->settings.threshold = job->settings.has_threshold ? job->threshold : 0;
+    job->engine.log = job->reading.notes.write = cli_log;
     job->sources[0].options = job->sources[1].options = job->reading;
     job->progress.visible = cli_progress_possible();
     return operands;
@@ -123,15 +124,8 @@ cistern_status cli_job_need_threshold(struct cli_job *job, double usual, cistern
     return CISTERN_OK;
 }
 
-static void say_line(void *context, const char *line)
-{
-    (void)context;
-    cli_say("%s", line);
-}
-
 cistern_status cli_job_create(struct cli_job *job, cistern_error *err)
 {
-    job->engine.log = say_line;
     CISTERN_TRY(blame_options(job, cistern_open(&job->db, &job->engine, err)));
     return blame_options(
         job, cistern_create(job->db, &(bool){ 0 }, CLI_COLLECTION, &job->settings, err));

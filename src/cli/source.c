@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -124,6 +123,7 @@ cistern_status cli_source_survey(const struct cli_source *source, cistern_error 
     cistern_status status = CISTERN_OK;
 
     options.metadata = false;
+    options.notes.write = NULL;
     for (size_t i = 0; i < source->n_files && status == CISTERN_OK; i++) {
         struct cistern_reader *reader = NULL;
 
@@ -154,11 +154,6 @@ static cistern_status enter_file(struct cli_read_ahead *ahead, cistern_error *er
 
     file->first = ahead->n_records;
     CISTERN_TRY(open_file(&ahead->reader, file, &ahead->source->options, err));
-
-    uint64_t above = ahead->reader->layout.lines_above;
-    if (above)
-        cli_say("%s: passed over %" PRIu64 " line%s above the header", file->name, above,
-                cli_plural(above));
     return admit(ahead->source, &ahead->model, ahead->reader, err);
 }
 

@@ -4,6 +4,7 @@
  * text too. To learn that, a reader that gathers metadata goes through the file twice. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -13,11 +14,19 @@
 #include "format/number.h"
 #include "format/plain.h"
 
+/* What the first pass learns. */
+struct column {
+    uint64_t n_filled, n_numeric;
+    uint64_t text_line; /* Of the first cell that is no plain number; or 0. */
+    char text[32];      /* The start of that cell. */
+};
+
 struct table {
     struct cistern_csv csv;
     size_t content, id; /* Columns. Without ids, `id` is past the last. */
     cistern_type type;
-    bool has_text[CISTERN_MAX_COLUMNS]; /* Known if metadata is gathered. */
+    bool under_a_title;
+    struct column *columns; /* Owned. Known if metadata is gathered. */
 };
 
 /* ---- Rows ---- */
@@ -120,15 +129,15 @@ static cistern_status choose_columns(struct cistern_reader *reader, cistern_erro
 /* A file of nothing but empty rows has no columns and no records. */
 static cistern_status read_header(struct cistern_reader *reader, cistern_error *err)
 {
-    struct cistern_csv *csv = &((struct table *)reader->state)->csv;
+    struct table *table = reader->state;
+    struct cistern_csv *csv = &table->csv;
     unsigned char usual = reader->format == &cistern_tsv_format ? '\t' : ',';
     struct cistern_place above, end = { 0 };
     struct cistern_file_record header;
 
     CISTERN_TRY(cistern_input_begin_text(&reader->input, err));
     CISTERN_TRY(cistern_csv_find_header(csv, &above, reader, usual, err));
-    if (!cistern_is_blank(cistern_input_take(&reader->input, above)))
-        reader->layout.lines_above = above.lines;
+    table->under_a_title = !cistern_is_blank(cistern_input_take(&reader->input, above));
     CISTERN_TRY(cistern_csv_row(csv, &reader->input, &end, err));
     if (csv->fault)
         return cistern_fail(err, CISTERN_EINVAL, "%s", csv->fault);
@@ -157,26 +166,63 @@ static bool is_number(cistern_text cell)
            (cell.size <= 18 || memchr(cell.data, '.', cell.size));
 }
 
+/* Such as 12,5 or 1,234.5, whose value depends on the country. */
+static bool is_local_number(cistern_text cell)
+{
+    for (size_t i = 0; i < cell.size; i++)
+        if (!strchr("0123456789,.- \u00a0\u202f", cell.data[i]))
+            return false;
+    return memchr(cell.data, ',', cell.size);
+}
+
 static bool is_metadata(const struct table *table, size_t column, cistern_text cell)
 {
     return column != table->content && column != table->id && cell.size > 0;
 }
 
-static cistern_status find_text_columns(struct cistern_reader *reader, cistern_error *err)
+static void tally(struct column *column, cistern_text cell, uint64_t line)
+{
+    bool number = is_number(cell);
+
+    column->n_filled++;
+    column->n_numeric += number || is_local_number(cell);
+    if (!number && !column->text_line) {
+        column->text_line = line;
+        snprintf(column->text, sizeof column->text, "%.*s", CISTERN_QUOTE(cell));
+    }
+}
+
+static cistern_status study_columns(struct cistern_reader *reader, cistern_error *err)
 {
     struct table *table = reader->state;
-    struct cistern_place end;
 
-    for (;; cistern_input_take(&reader->input, end)) {
+    table->columns = calloc(reader->layout.n_columns + 1, sizeof *table->columns);
+    if (!table->columns)
+        return cistern_no_memory(err);
+    for (struct cistern_place end;; cistern_input_take(&reader->input, end)) {
         CISTERN_TRY(next_row(reader, &end, err));
         if (!table->csv.found)
             return CISTERN_OK;
-        for (size_t i = 0; i < CISTERN_MIN(table->csv.n_cells, reader->layout.n_columns); i++) {
+        for (size_t i = 0; i < table->csv.width; i++) {
             cistern_text cell = cistern_csv_cell(&table->csv, i);
 
-            table->has_text[i] = table->has_text[i] || (cell.size && !is_number(cell));
+            if (is_metadata(table, i, cell))
+                tally(&table->columns[i], cell, reader->input.line);
         }
     }
+}
+
+/* A filter on numbers would silently find nothing in such a column. */
+static void note_spoilt_numbers(const struct cistern_reader *reader)
+{
+    const struct column *columns = ((const struct table *)reader->state)->columns;
+
+    for (size_t i = 0; i < reader->layout.n_columns; i++)
+        if (columns[i].text_line && 2 * columns[i].n_numeric >= columns[i].n_filled)
+            cistern_reader_note(reader, columns[i].text_line,
+                                "the column \"%.*s\" stays text, because \"%s\" is not a plain "
+                                "number such as 1234.5",
+                                CISTERN_QUOTE(reader->layout.columns[i]), columns[i].text);
 }
 
 static void gather_metadata(struct cistern_reader *reader, const cistern_text *cells)
@@ -187,7 +233,7 @@ static void gather_metadata(struct cistern_reader *reader, const cistern_text *c
         if (!is_metadata(table, i, cells[i]))
             continue;
         cistern_reader_add_key(reader, reader->layout.columns[i]);
-        if (table->has_text[i] || !is_number(cells[i])) /* The file may have grown meanwhile. */
+        if (table->columns[i].text_line || !is_number(cells[i])) /* The file may have grown. */
             cistern_write_string(&reader->scratch, cells[i]);
         else
             cistern_buffer_append(&reader->scratch, cells[i].data, cells[i].size);
@@ -196,15 +242,31 @@ static void gather_metadata(struct cistern_reader *reader, const cistern_text *c
 
 /* ---- The format ---- */
 
+static cistern_status read_through_once(struct cistern_reader *reader, cistern_error *err)
+{
+    CISTERN_TRY(cistern_input_retain(&reader->input, err));
+    CISTERN_TRY(read_header(reader, err));
+    CISTERN_TRY(study_columns(reader, err));
+    note_spoilt_numbers(reader);
+
+    size_t n_columns = reader->layout.n_columns;
+    CISTERN_TRY(cistern_input_rewind(&reader->input, err));
+    CISTERN_TRY(read_header(reader, err));
+    if (reader->layout.n_columns != n_columns)
+        return cistern_fail(err, CISTERN_EIO, "the file changed while it was read");
+    return CISTERN_OK;
+}
+
 static cistern_status begin_table(struct cistern_reader *reader, cistern_error *err)
 {
-    if (reader->options.metadata) {
-        CISTERN_TRY(cistern_input_retain(&reader->input, err));
-        CISTERN_TRY(read_header(reader, err));
-        CISTERN_TRY(find_text_columns(reader, err));
-        CISTERN_TRY(cistern_input_rewind(&reader->input, err));
-    }
-    return read_header(reader, err);
+    const struct table *table = reader->state;
+
+    CISTERN_TRY(reader->options.metadata ? read_through_once(reader, err)
+                                         : read_header(reader, err));
+    if (table->under_a_title)
+        cistern_reader_note(reader, reader->input.line,
+                            "this is taken for the header, and what is above it for a title");
+    return CISTERN_OK;
 }
 
 static cistern_status next_record(struct cistern_reader *reader, struct cistern_file_record *out,
@@ -230,7 +292,10 @@ static cistern_status next_record(struct cistern_reader *reader, struct cistern_
 
 static void end_table(struct cistern_reader *reader)
 {
-    cistern_csv_free(&((struct table *)reader->state)->csv);
+    struct table *table = reader->state;
+
+    cistern_csv_free(&table->csv);
+    free(table->columns);
 }
 
 const struct cistern_format cistern_csv_format = {

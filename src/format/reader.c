@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -161,6 +162,19 @@ void cistern_locate_error(cistern_error *err, const char *name, uint64_t line, u
         snprintf(place, sizeof place, ", %s %" PRIu64, line ? "line" : "row", line ? line : row);
     cistern_error cause = *err;
     cistern_error_set(err, "%s%s%s: %s", cut ? "..." : "", name + cut, place, cause.message);
+}
+
+void cistern_reader_note(const struct cistern_reader *reader, uint64_t line, const char *format,
+                         ...)
+{
+    cistern_error note = { 0 };
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(note.message, sizeof note.message, format, arguments);
+    va_end(arguments);
+    cistern_locate_error(&note, reader->name, line, 0);
+    cistern_log(&reader->options.notes, "%s", note.message);
 }
 
 /* ---- Records ---- */

@@ -3,12 +3,14 @@
 #define CISTERN_FORMAT_READER_H
 
 #include "base/arena.h"
+#include "base/error.h"
 #include "format/input.h"
 
 struct cistern_read_options {
     const struct cistern_format *format; /* NULL: by the file's name, else by how it begins. */
     const char *field;                   /* Default: the item field, or the only one. */
     const char *id_field;                /* Every record must have it. Default: "id", if there. */
+    struct cistern_log notes;            /* Told how a doubtful file was understood. */
     cistern_type type;                   /* Default: whatever the file holds. */
     bool field_optional;                 /* A file without `field` gets that default. */
     bool metadata;                       /* Gather the other fields as each item's metadata. */
@@ -26,7 +28,6 @@ struct cistern_file_record {
 struct cistern_layout {
     bool empty;                  /* It has neither records nor a header. */
     cistern_text header;         /* As the file has it, if it has one. */
-    uint64_t lines_above;        /* A title, or whatever else stands above a table's header. */
     const cistern_text *columns; /* A table's names. */
     size_t n_columns;
     bool has_id_column;
@@ -95,6 +96,9 @@ cistern_status cistern_reader_keep(struct cistern_reader *reader, struct cistern
 cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern_file_record *out,
                                    cistern_text *line, bool (*wanted)(cistern_text line),
                                    struct cistern_arena *arena, cistern_error *err);
+
+void cistern_reader_note(const struct cistern_reader *reader, uint64_t line, const char *format,
+                         ...) __attribute__((format(printf, 3, 4)));
 
 /* Adds a key, with its colon, to the metadata in `scratch`. The caller writes the value. */
 void cistern_reader_add_key(struct cistern_reader *reader, cistern_text key);

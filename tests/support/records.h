@@ -3,6 +3,7 @@
 #define CISTERN_TESTS_RECORDS_H
 
 #include <assert.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -43,6 +44,9 @@ static inline struct reading read_records(int fd, const char *name,
            record.raw.data) {
         reading.n++;
         assert(record.row == reading.n);
+        for (size_t i = 0; i < record.item.n_values; i++)
+            if (!isfinite(record.item.values[i])) /* The engine's to refuse; JSON cannot say it. */
+                record.item.n_values = 0;
         cistern_write_item(&reading.items, &record.item);
         cistern_write_raw(&reading.items, "\n");
         cistern_buffer_append(&reading.raw, record.raw.data, record.raw.size);
