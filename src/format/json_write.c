@@ -53,10 +53,10 @@ void cistern_write_double(struct cistern_buffer *out, double value)
         out->size += (size_t)(cistern_print_double(room, value + 0.0) - room);
 }
 
-/* Ends an array whose elements were each followed by a comma. */
-static void close_array(struct cistern_buffer *out)
+/* Ends an array whose elements, if it has any, were each followed by a comma. */
+static void close_array(struct cistern_buffer *out, bool any)
 {
-    if (!out->failed && out->data[out->size - 1] == ',')
+    if (any && !out->failed)
         out->size--;
     cistern_write_raw(out, "]");
 }
@@ -72,7 +72,7 @@ void cistern_write_floats(struct cistern_buffer *out, const float *values, size_
         out->size += (size_t)(end + 1 - room);
         *end = ',';
     }
-    close_array(out);
+    close_array(out, n > 0);
 }
 
 void cistern_write_integers(struct cistern_buffer *out, const uint32_t *values, size_t n)
@@ -82,7 +82,7 @@ void cistern_write_integers(struct cistern_buffer *out, const uint32_t *values, 
         cistern_write_integer(out, values[i]);
         cistern_write_raw(out, ",");
     }
-    close_array(out);
+    close_array(out, n > 0);
 }
 
 void cistern_write_members(struct cistern_buffer *out, cistern_text members)
@@ -93,7 +93,7 @@ void cistern_write_members(struct cistern_buffer *out, cistern_text members)
         cistern_write_string(out, (cistern_text){ members.data + at, size });
         cistern_write_raw(out, ",");
     }
-    close_array(out);
+    close_array(out, members.size > 0);
 }
 
 static void write_content(struct cistern_buffer *out, const cistern_item *item)

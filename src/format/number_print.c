@@ -60,6 +60,11 @@ static const uint64_t powers_of_five[] = { 1,
                                            1490116119384765625,
                                            7450580596923828125 };
 
+static uint64_t power_of_ten(int exponent)
+{
+    return powers_of_five[exponent] << exponent;
+}
+
 /* Splits into halves, quarters and digits, in all lanes of a word at once. */
 static inline void put_eight_digits(char *out, uint64_t value)
 {
@@ -72,14 +77,19 @@ static inline void put_eight_digits(char *out, uint64_t value)
     memcpy(out, &word, sizeof word);
 }
 
+static inline void put_sixteen_digits(char *out, uint64_t value)
+{
+    put_eight_digits(out, value / 100000000);
+    put_eight_digits(out + 8, value % 100000000);
+}
+
 /* Writes the digits so that they end at `end`, and gives their number. */
 static inline int put_digits(char *end, uint64_t value)
 {
     int guess = (64 - __builtin_clzll(value | 1)) * 1233 >> 12; /* Times log10(2). */
-    int count = guess + ((value | 1) >= powers_of_five[guess] << guess);
+    int count = guess + ((value | 1) >= power_of_ten(guess));
 
-    put_eight_digits(end - 8, value % 100000000);
-    put_eight_digits(end - 16, value / 100000000 % 100000000);
+    put_sixteen_digits(end - 16, value % 10000000000000000);
     if (count > 16)
         put_eight_digits(end - 24, value / 10000000000000000);
     return count;
@@ -92,6 +102,11 @@ char *cistern_print_integer(char *out, uint64_t value)
 
     memcpy(out, text + MOST_DIGITS - count, COPIED);
     return out + count;
+}
+
+static inline uint64_t drop_digits(uint64_t value, int count)
+{
+    return (const uint64_t[]){ value, value / 10, value / 100 }[count];
 }
 
 /* False for a value so large or small that 128 bits do not hold the products. */
@@ -115,11 +130,18 @@ static inline bool shorten(struct decimal *out, double value, struct precision p
     uint64_t last = (uint64_t)((middle + 2 * quarter - odd) >> shift);
     uint64_t twice = (uint64_t)(middle >> (shift - 1));
 
-    for (; below / 10 < last / 10; places--) {
-        below /= 10;
-        last /= 10;
-        twice /= 10;
+    for (; below / 1000 < last / 1000; places -= 3) {
+        below /= 1000;
+        last /= 1000;
+        twice /= 1000;
     }
+
+    /* Most values lose up to two digits, at random, so these steps are chosen without a branch. */
+    int drop = (below / 10 < last / 10) + (below / 100 < last / 100);
+    below = drop_digits(below, drop);
+    last = drop_digits(last, drop);
+    twice = drop_digits(twice, drop);
+    places -= drop;
     out->digits = CISTERN_MIN(CISTERN_MAX((twice + 1) / 2, below + 1), last);
     out->places = places;
     return true;
@@ -150,6 +172,16 @@ static inline char *print_decimal(char *out, struct decimal number)
     return cistern_print_integer(out, (uint64_t)abs(whole - before));
 }
 
+/* What most of an embedding looks like: "0.", then at most 16 places, which are written in place.
+ */
+static inline char *print_fraction(char *out, struct decimal number)
+{
+    out[0] = '0';
+    out[1] = '.';
+    put_sixteen_digits(out + 2, number.digits * power_of_ten(16 - number.places));
+    return out + 2 + number.places;
+}
+
 static char *print_slowly(char *out, double value, struct precision precision)
 {
     bool single = precision.bits == FLT_MANT_DIG;
@@ -172,9 +204,11 @@ static inline char *print_real(char *out, double value, struct precision precisi
     value = fabs(value);
     if (value < (double)((int64_t)1 << precision.bits) && value == (double)(int64_t)value)
         return cistern_print_integer(out, (uint64_t)(int64_t)value);
-    if (shorten(&number, value, precision))
-        return print_decimal(out, number);
-    return print_slowly(out, value, precision);
+    if (!shorten(&number, value, precision))
+        return print_slowly(out, value, precision);
+    if (value < 1 && value > 1e-6 && number.places <= 16)
+        return print_fraction(out, number);
+    return print_decimal(out, number);
 }
 
 __attribute__((flatten)) char *cistern_print_float(char *out, float value)

@@ -35,8 +35,8 @@ enum kind {
 struct parameter {
     const char *name;
     enum kind kind;
-    size_t value, given; /* Offsets in struct arguments. `given` is of a bool, or 0. */
-    uint32_t most;       /* Of a COUNT, if it has a limit of its own. */
+    unsigned value, given; /* Offsets in struct arguments. `given` is of a bool, or 0. */
+    uint32_t most;         /* Of a COUNT, if it has a limit of its own. */
 };
 
 #define AT(member) offsetof(struct arguments, member)

@@ -24,7 +24,7 @@ struct connection {
     struct client client;
     struct http *http;
     struct exchange *exchange; /* The request in progress, if any. */
-    bool body_unread;
+    bool body_unread, head_only;
     size_t sent; /* Of the reply's current part. */
 };
 
@@ -116,7 +116,11 @@ static enum MHD_Result send_reply(struct connection *connection, struct MHD_Conn
                                                       MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
-    bool last = service->stopping || service->connections > SERVER_MAX_CONNECTIONS;
+
+    /* The library follows even the head of a stream with a last chunk, which would be taken for the
+     * start of the next reply. */
+    bool last = service->stopping || service->connections > SERVER_MAX_CONNECTIONS ||
+                (connection->head_only && reply->more);
     bool queued = !reply->body.failed && add_headers(response, reply, last) &&
                   MHD_queue_response(handle, reply->status, response);
     MHD_destroy_response(response);
@@ -186,6 +190,7 @@ static enum MHD_Result take_head(struct connection *connection, struct MHD_Conne
     connection->client.deadline = INFINITY;
     exchange_begin(exchange, &head);
     await_client(connection);
+    connection->head_only = strcmp(method, "HEAD") == 0;
     connection->body_unread =
         exchange->status != CISTERN_OK && (head.expect || exchange->length > SMALL_BODY);
     return connection->body_unread ? send_reply(connection, handle) : MHD_YES;

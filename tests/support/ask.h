@@ -35,7 +35,7 @@ static inline struct exchange *ask_begin(struct service *service, struct questio
 /* Each piece is freed once it is fed, so that a sanitizer sees whoever still borrows from it. */
 static inline void ask_feed(struct exchange *exchange, cistern_text body, size_t piece)
 {
-    for (size_t at = 0, size; at < body.size; at += size) {
+    for (size_t at = 0, size; body.data && at < body.size; at += size) {
         size = piece ? CISTERN_MIN(piece, body.size - at) : body.size;
         char *copy = malloc(size);
 
