@@ -11,3 +11,4 @@ tests_unit_test_item_LDADD = $(SUPPORT_LDADD)
 tests_unit_test_text_LDADD = $(SUPPORT_LDADD)
 tests_unit_test_filter_LDADD = $(SUPPORT_LDADD)
 include tests/server.am
+include tests/hashing.am

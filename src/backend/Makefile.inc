@@ -1,1 +1,16 @@
-libengine_la_SOURCES += %D%/backend.c %D%/backend.h
+libengine_la_SOURCES += %D%/backend.c %D%/backend.h %D%/devices.c %D%/devices.h
+libengine_la_SOURCES += %D%/opencl.c %D%/opencl.h %D%/self_test.c
+libengine_la_SOURCES += %D%/steps.h %D%/hash_step.c %D%/train_step.c
+
+# The OpenCL program is these files end to end, each after those that it includes.
+opencl_files = $(srcdir)/cl/portable.h $(srcdir)/cl/mix.h $(srcdir)/cl/panel.h \
+	$(srcdir)/cl/srp.h $(srcdir)/cl/minhash.h $(srcdir)/cl/pooler.h \
+	$(srcdir)/cl/dense.cl $(srcdir)/cl/sparse.cl
+EXTRA_DIST += cl/dense.cl cl/sparse.cl
+nodist_libengine_la_SOURCES += opencl_source.c
+CLEANFILES += opencl_source.c
+
+opencl_source.c: $(opencl_files)
+	$(AM_V_GEN){ echo 'const unsigned char cistern_opencl_source[] = {'; \
+	  sed '/^#include "/d' $(opencl_files) | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; \
+	  echo '0 };'; } >$@.tmp && mv $@.tmp $@

@@ -9,7 +9,7 @@
 struct cistern_columns {
     struct cistern_matrix matrix;
     float *scales;
-    float *biases; /* Half of each column's squared length. */
+    float *biases; /* Half of each column's squared length. They follow the scales directly. */
 };
 
 /* Moves a column to a point in centred space, as nearly as its weights allow. */

@@ -13,8 +13,7 @@ enum {
     USUAL_HASHES = 4,
     USUAL_TABLES = 24,
     VOTING_TABLES = 128, /* For top-k search, which counts the tables that agree. */
-    LEAN_TABLES = 16,    /* With a threshold, the aim; */
-    MOST_TABLES = 48     /* and the limit. */
+    LEAN_TABLES = 16     /* With a threshold. */
 };
 
 #define USUAL_MISSES 0.005 /* Half of what the default recall allows. */
@@ -85,7 +84,7 @@ static uint32_t tables_needed(const struct pair *pair, uint32_t hashes, uint32_t
 static bool serves(uint32_t tables, uint32_t hashes, double threshold)
 {
     struct pair pair =
-        hardest_pair((size_t)fmax(12, 1 / (1.01 - threshold)), threshold, tables * hashes);
+        hardest_pair((size_t)fmax(12, round(2 / (1 - threshold))), threshold, tables * hashes);
 
     return tables_needed(&pair, hashes, tables, USUAL_MISSES) != 0;
 }
@@ -99,14 +98,15 @@ static uint32_t tables_for(uint32_t hashes, double threshold, uint32_t most)
     return tables;
 }
 
-/* The most hashes that a lean number of tables allows. But with fewer than three, common tokens
+/* The most hashes that a lean number of tables allows. But with fewer than usual, common tokens
  * flood the buckets, so for those it is worth having more tables. */
 static uint32_t hashes_for(uint32_t stated_tables, double threshold)
 {
     uint32_t hashes = 16;
 
     for (; hashes > 1; hashes--) {
-        uint32_t tables = hashes > 3 ? LEAN_TABLES : MOST_TABLES;
+        uint32_t tables =
+            hashes >= USUAL_HASHES ? LEAN_TABLES : LEAN_TABLES * (1 + USUAL_HASHES - hashes);
 
         if (serves(stated_tables ? stated_tables : tables, hashes, threshold))
             break;

@@ -13,6 +13,8 @@
 
 enum {
     ROUNDS = 10,
+    ROUGH_ROUNDS = 6, /* The first ones, on part of the sample. */
+    ROUGH_ROWS_PER_COLUMN = 28,
     SETTLING_ROUNDS = 2, /* The last ones, without boosting. */
     ROWS_PER_COLUMN = 96,
     SAMPLE_BYTES = 128 << 20, /* Any OpenCL device allows a buffer of this size. */
@@ -32,6 +34,7 @@ cistern_status cistern_lesson_init(struct cistern_lesson *lesson, struct cistern
     *lesson = (struct cistern_lesson){
         .model = model,
         .n = n,
+        .n_sampled = n,
         .codes = cistern_array_new(NULL, n, depth, err),
         .steps = cistern_array_new(NULL, n, sizeof *lesson->steps, err),
         .winners = cistern_array_new(NULL, n, sizeof *lesson->winners, err),
@@ -146,6 +149,7 @@ static cistern_status add_up(void *context, size_t begin, size_t end, cistern_er
         int64_t *sums = memset(lesson->sums + column * depth, 0, depth * sizeof *sums);
 
         for (size_t i = lesson->starts[column]; i < lesson->starts[column + 1]; i++) {
+            /* Reading past the last member stays within the array's slack. */
             __builtin_prefetch(lesson->codes + lesson->members[i + 4] * depth);
             kernels->accumulate(sums, lesson->codes + lesson->members[i] * depth,
                                 lesson->weights[i], depth);
@@ -224,6 +228,7 @@ static cistern_status run_rounds(struct cistern_lesson *lesson,
 {
     const struct cistern_tutor *tutor = training->tutor;
     struct sampling sampling = { lesson, training->points };
+    size_t rough_rows = (size_t)ROUGH_ROWS_PER_COLUMN * lesson->model->index.hashes;
 
     cistern_sample_rows(lesson->members, lesson->n, training->points->n, lesson->model->seed);
     CISTERN_TRY(
@@ -233,6 +238,8 @@ static cistern_status run_rounds(struct cistern_lesson *lesson,
     CISTERN_TRY(cistern_pooler_adapt(lesson, training, err));
 
     for (int round = 0; round < ROUNDS; round++) {
+        lesson->n =
+            round < ROUGH_ROUNDS ? CISTERN_MIN(rough_rows, lesson->n_sampled) : lesson->n_sampled;
         if (!tutor || !tutor->inhibit(tutor->context, lesson))
             CISTERN_TRY(
                 cistern_parallel(training->team, lesson->n, ROW_GRAIN, inhibit, lesson, err));

@@ -9,7 +9,8 @@
 /* The pooler's quantised sample, and the results of the current round. */
 struct cistern_lesson {
     struct cistern_model *model;
-    size_t n;
+    size_t n_sampled;
+    size_t n; /* This round uses the first `n` rows. */
     int8_t *codes;
     float *steps;
 

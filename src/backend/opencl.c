@@ -1,0 +1,180 @@
+#include "backend/opencl.h"
+
+#include <stdio.h>
+
+extern const unsigned char cistern_opencl_source[]; /* Made from cl/ by the build. */
+
+enum {
+    NVIDIA = 0x10de,
+    LARGEST_TILE = 32 << 20 /* Enough to fill a GPU, and few enough rows to overlap the tiles. */
+};
+
+static const struct {
+    const char *name;
+    cl_uint n_numbers;
+} signatures[CISTERN_N_KERNELS] = {
+    [CISTERN_SRP_DENSE] = { "srp_dense", 3 },
+    [CISTERN_SRP_SPARSE] = { "srp_sparse", 3 },
+    [CISTERN_SRP_KEYS] = { "srp_keys", 4 },
+    [CISTERN_MINHASH] = { "minhash", 4 },
+    [CISTERN_POOLER_INHIBIT] = { "pooler_inhibit", 3 },
+    [CISTERN_POOLER_ADD_UP] = { "pooler_add_up", 2 },
+};
+
+static void check(struct cistern_opencl *cl, const char *call, cl_int code)
+{
+    if (code != CL_SUCCESS && cistern_opencl_ok(cl))
+        snprintf(cl->failure, sizeof cl->failure, "%s gave error %d", call, code);
+}
+
+/* Calls a function that returns its code, unless something has failed. */
+#define CALL(cl, function, ...)                                                                    \
+    (cistern_opencl_ok(cl) ? check(cl, #function, function(__VA_ARGS__)) : (void)0)
+
+/* The same for a function that makes an object, and gives its code through a last argument. */
+#define MAKE(cl, object, function, ...)                                                            \
+    do {                                                                                           \
+        cl_int code_ = CL_SUCCESS;                                                                 \
+        (object) = cistern_opencl_ok(cl) ? function(__VA_ARGS__, &code_) : NULL;                   \
+        check(cl, #function, code_);                                                               \
+    } while (0)
+
+static void build(struct cistern_opencl *cl, cl_device_id device)
+{
+    const char *source = (const char *)cistern_opencl_source;
+    cl_uint vendor = 0;
+
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
+    MAKE(cl, cl->program, clCreateProgramWithSource, cl->context, 1, &source, NULL);
+    /* Older cards lack the instruction, and then get the portable program. */
+    if (vendor != NVIDIA ||
+        clBuildProgram(cl->program, 1, &device, "-cl-std=CL1.2 -w -DCISTERN_DP4A", NULL, NULL))
+        CALL(cl, clBuildProgram, cl->program, 1, &device, "-cl-std=CL1.2 -w", NULL, NULL);
+    for (size_t i = 0; i < CISTERN_N_KERNELS; i++)
+        MAKE(cl, cl->kernels[i], clCreateKernel, cl->program, signatures[i].name);
+}
+
+void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
+{
+    cl_ulong largest = 0;
+
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
+    cl->tile_bytes = CISTERN_MIN(largest / 4, LARGEST_TILE);
+    MAKE(cl, cl->context, clCreateContext, NULL, 1, &device, NULL, NULL);
+    MAKE(cl, cl->queue, clCreateCommandQueue, cl->context, device, 0);
+    build(cl, device);
+}
+
+void cistern_opencl_close(struct cistern_opencl *cl)
+{
+    struct cistern_device_buffer *buffers[] = {
+        &cl->heads,   &cl->bodies,      &cl->work,         &cl->keys,        &cl->weights,
+        &cl->columns, &cl->lanes[0].in, &cl->lanes[0].out, &cl->lanes[1].in, &cl->lanes[1].out,
+    };
+
+    for (size_t i = 0; i < CISTERN_COUNT(buffers); i++)
+        cistern_opencl_release(cl, buffers[i]);
+    cistern_opencl_finish(cl);
+    for (size_t i = 0; i < CISTERN_N_KERNELS; i++) {
+        if (cl->kernels[i])
+            clReleaseKernel(cl->kernels[i]);
+        cl->kernels[i] = NULL;
+    }
+    if (cl->program)
+        clReleaseProgram(cl->program);
+    if (cl->queue)
+        clReleaseCommandQueue(cl->queue);
+    if (cl->context)
+        clReleaseContext(cl->context);
+    cl->program = NULL;
+    cl->queue = NULL;
+    cl->context = NULL;
+}
+
+/* OpenCL keeps the memory until the calls that are queued on it have ended. */
+void cistern_opencl_release(struct cistern_opencl *cl, struct cistern_device_buffer *buffer)
+{
+    if (buffer->host)
+        clEnqueueUnmapMemObject(cl->queue, buffer->memory, buffer->host, 0, NULL, NULL);
+    else
+        cl->held -= buffer->bytes;
+    if (buffer->memory)
+        clReleaseMemObject(buffer->memory);
+    *buffer = (struct cistern_device_buffer){ 0 };
+}
+
+/* Tiles differ a little in size, so a buffer is made a little larger than asked. */
+static size_t with_headroom(const struct cistern_opencl *cl, size_t bytes)
+{
+    return bytes < cl->tile_bytes ? bytes + bytes / 4 : bytes;
+}
+
+void cistern_opencl_reserve(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                            size_t bytes)
+{
+    if (bytes <= buffer->bytes)
+        return;
+    bytes = with_headroom(cl, bytes);
+    cistern_opencl_release(cl, buffer);
+    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, CL_MEM_READ_WRITE, bytes, NULL);
+    buffer->bytes = buffer->memory ? bytes : 0;
+    cl->held += buffer->bytes;
+}
+
+void cistern_opencl_pin(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                        size_t bytes)
+{
+    if (bytes <= buffer->bytes)
+        return;
+    bytes = with_headroom(cl, bytes);
+    cistern_opencl_release(cl, buffer);
+    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL);
+    MAKE(cl, buffer->host, clEnqueueMapBuffer, cl->queue, buffer->memory, CL_TRUE,
+         CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL);
+    buffer->bytes = buffer->host ? bytes : 0;
+}
+
+void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                          const void *bytes, size_t size)
+{
+    cistern_opencl_reserve(cl, buffer, size);
+    CALL(cl, clEnqueueWriteBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, NULL,
+         NULL);
+}
+
+void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
+                         const struct cistern_device_buffer *buffer, size_t size)
+{
+    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, NULL,
+         done);
+    CALL(cl, clFlush, cl->queue);
+}
+
+void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launch *launch)
+{
+    cl_kernel kernel = cl->kernels[launch->kernel];
+    size_t group = CISTERN_GROUP, items = cistern_round_up(launch->items, group);
+    cl_uint place = 0;
+
+    for (; launch->buffers[place]; place++)
+        CALL(cl, clSetKernelArg, kernel, place, sizeof(cl_mem), &launch->buffers[place]->memory);
+    for (cl_uint i = 0; i < signatures[launch->kernel].n_numbers; i++)
+        CALL(cl, clSetKernelArg, kernel, place + i, sizeof(cl_uint), &launch->numbers[i]);
+    CALL(cl, clEnqueueNDRangeKernel, cl->queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL);
+}
+
+void cistern_opencl_wait(struct cistern_opencl *cl, cl_event *done)
+{
+    if (!*done)
+        return;
+    CALL(cl, clWaitForEvents, 1, done);
+    clReleaseEvent(*done);
+    *done = NULL;
+}
+
+bool cistern_opencl_finish(struct cistern_opencl *cl)
+{
+    if (cl->queue)
+        check(cl, "clFinish", clFinish(cl->queue));
+    return cistern_opencl_ok(cl);
+}

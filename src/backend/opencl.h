@@ -1,0 +1,99 @@
+/* An open OpenCL device: its program, its queue and its memory. One thread at a time may use it.
+ *
+ * The first failure sticks, and makes every later call do nothing. So a step is a plain sequence
+ * of calls, checked once at its end. Calls are queued in order, and the host's memory that they
+ * name must stay as it is until they have been waited for. */
+#ifndef CISTERN_BACKEND_OPENCL_H
+#define CISTERN_BACKEND_OPENCL_H
+
+#include <CL/cl.h>
+#include <cistern.h>
+#include <stdatomic.h>
+
+#include "base/util.h"
+
+enum cistern_kernel {
+    CISTERN_SRP_DENSE,
+    CISTERN_SRP_SPARSE,
+    CISTERN_SRP_KEYS,
+    CISTERN_MINHASH,
+    CISTERN_POOLER_INHIBIT,
+    CISTERN_POOLER_ADD_UP,
+    CISTERN_N_KERNELS
+};
+
+enum {
+    CISTERN_GROUP = 64 /* Work items. With no fixed size, PoCL compiles again for each launch. */
+};
+
+/* Start it zeroed. It grows as needed, and then loses what it held. */
+struct cistern_device_buffer {
+    cl_mem memory;
+    size_t bytes;
+    char *host; /* If pinned: the host's memory, from which transfers are several times quicker. */
+};
+
+/* The host fills one lane while the device empties the other. */
+struct cistern_lane {
+    struct cistern_device_buffer in, out;
+    cl_event done;
+};
+
+struct cistern_opencl {
+    cl_context context;
+    cl_command_queue queue;
+    cl_program program;
+    cl_kernel kernels[CISTERN_N_KERNELS];
+    size_t tile_bytes;  /* What a tile of a batch may take, unless it is a single row. */
+    atomic_size_t held; /* Bytes on the device. Any thread may read it. */
+
+    struct cistern_device_buffer heads, bodies, work, keys; /* Of the current tile. */
+    struct cistern_device_buffer weights, columns;          /* Of the model `model_id`, or 0. */
+    uint64_t model_id;
+    struct cistern_lane lanes[2];
+
+    char failure[200]; /* Empty until something fails. */
+};
+
+static inline bool cistern_opencl_ok(const struct cistern_opencl *cl)
+{
+    return !cl->failure[0];
+}
+
+/* `cl` starts zeroed. Close it even after a failure; closing again does nothing. */
+void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device);
+void cistern_opencl_close(struct cistern_opencl *cl);
+
+void cistern_opencl_reserve(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                            size_t bytes);
+void cistern_opencl_pin(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                        size_t bytes);
+
+/* Works after a failure, and after closing. */
+void cistern_opencl_release(struct cistern_opencl *cl, struct cistern_device_buffer *buffer);
+
+/* Reserves the room, too. */
+void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                          const void *bytes, size_t size);
+
+/* If `done` is not NULL, it receives an event for cistern_opencl_wait(). */
+void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
+                         const struct cistern_device_buffer *buffer, size_t size);
+
+/* Every kernel takes its buffers, then its numbers. */
+struct cistern_launch {
+    enum cistern_kernel kernel;
+    size_t items;
+    const struct cistern_device_buffer *buffers[6];
+    cl_uint numbers[4];
+};
+
+void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launch *launch);
+
+/* Waits for the event, if there is one, and clears it. */
+void cistern_opencl_wait(struct cistern_opencl *cl, cl_event *done);
+
+/* Waits for everything, even after a failure, and returns cistern_opencl_ok(). */
+bool cistern_opencl_finish(struct cistern_opencl *cl);
+
+#endif

@@ -1,0 +1,318 @@
+/* The backend on a real OpenCL device. The linker puts this file between it and the driver, so
+ * that a test can fail any call, spoil a result, or pass the device off as a small GPU. */
+#include <CL/cl.h>
+#include <signal.h>
+
+#include "backend/backend.h"
+#include "support/hashing.h"
+
+static struct {
+    long fails_in; /* The call that fails, counting from 1; or 0. */
+    bool no_platform, bad_source, spoils_results, is_gpu;
+    cl_ulong largest_buffer; /* 0 leaves it as it is. */
+    unsigned launches, log_lines;
+    char line[500];
+} driver;
+
+static bool fails(void)
+{
+    return driver.fails_in > 0 && --driver.fails_in == 0;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
+#define WRAP(function) __typeof__(function) __real_##function, __wrap_##function
+
+WRAP(clGetPlatformIDs);
+cl_int __wrap_clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *n)
+{
+    return driver.no_platform ? -1001 : __real_clGetPlatformIDs(room, platforms, n);
+}
+
+WRAP(clGetDeviceInfo);
+cl_int __wrap_clGetDeviceInfo(cl_device_id id, cl_device_info what, size_t size, void *value,
+                              size_t *written)
+{
+    cl_int code = __real_clGetDeviceInfo(id, what, size, value, written);
+
+    if (what == CL_DEVICE_TYPE)
+        *(cl_device_type *)value = driver.is_gpu ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU;
+    if (what == CL_DEVICE_MAX_MEM_ALLOC_SIZE && driver.largest_buffer)
+        *(cl_ulong *)value = driver.largest_buffer;
+    return code;
+}
+
+WRAP(clBuildProgram);
+cl_int __wrap_clBuildProgram(cl_program program, cl_uint n, const cl_device_id *ids,
+                             const char *options, void (*notify)(cl_program, void *), void *data)
+{
+    return __real_clBuildProgram(program, n, ids, driver.bad_source ? "-Dn_rows=+" : options,
+                                 notify, data);
+}
+
+WRAP(clCreateBuffer);
+cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
+                             cl_int *code)
+{
+    *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    if (fails() || (driver.largest_buffer && size > driver.largest_buffer))
+        return NULL;
+    return __real_clCreateBuffer(context, flags, size, host, code);
+}
+
+WRAP(clEnqueueWriteBuffer);
+cl_int __wrap_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                                   size_t offset, size_t size, const void *bytes, cl_uint n,
+                                   const cl_event *after, cl_event *done)
+{
+    if (fails())
+        return CL_OUT_OF_RESOURCES;
+    return __real_clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, bytes, n, after, done);
+}
+
+WRAP(clEnqueueNDRangeKernel);
+cl_int __wrap_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                                     const size_t *offset, const size_t *items, const size_t *group,
+                                     cl_uint n, const cl_event *after, cl_event *done)
+{
+    driver.launches++;
+    if (fails())
+        return CL_OUT_OF_RESOURCES;
+    return __real_clEnqueueNDRangeKernel(queue, kernel, rank, offset, items, group, n, after, done);
+}
+
+WRAP(clEnqueueReadBuffer);
+cl_int __wrap_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                                  size_t offset, size_t size, void *bytes, cl_uint n,
+                                  const cl_event *after, cl_event *done)
+{
+    cl_int code = CL_OUT_OF_RESOURCES;
+
+    if (!fails())
+        code = __real_clEnqueueReadBuffer(queue, buffer, blocks || driver.spoils_results, offset,
+                                          size, bytes, n, after, done);
+    if (driver.spoils_results)
+        *(uint8_t *)bytes ^= 1;
+    return code;
+}
+
+WRAP(clWaitForEvents);
+cl_int __wrap_clWaitForEvents(cl_uint n, const cl_event *events)
+{
+    return fails() ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+                   : __real_clWaitForEvents(n, events);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static int mend_driver(void **state)
+{
+    (void)state;
+    memset(&driver, 0, sizeof driver);
+    /* With the loader pointed somewhere, "auto" asks the drivers rather than guess from names. */
+    return setenv("OCL_ICD_VENDORS", "/etc/OpenCL/vendors", false);
+}
+
+static void note(void *context, const char *line)
+{
+    (void)context;
+    driver.log_lines++;
+    strncpy(driver.line, line, sizeof driver.line - 1);
+}
+
+static struct cistern_backend *open_backend(const char *device)
+{
+    struct cistern_backend *backend = NULL;
+    cistern_error err;
+
+    driver.log_lines = 0;
+    if (cistern_backend_new(&backend, device, &(struct cistern_log){ note }, &err) != CISTERN_OK)
+        fail_msg("%s", err.message);
+    return backend;
+}
+
+static cistern_info info_of(struct cistern_backend *backend)
+{
+    cistern_info info = { 0 };
+
+    cistern_backend_describe(backend, &info);
+    return info;
+}
+
+/* Trains and hashes, checks both against the plain functions, and says if a device hashed. */
+static bool assert_right(struct cistern_backend *backend, const struct awkward *sizes)
+{
+    struct batch batch = random_batch(sizes->settings.type, sizes->n_rows, sizes->size, 11);
+    struct cistern_model *plain = new_model(sizes->settings, sizes->n_rows);
+    struct cistern_model *model = new_model(sizes->settings, sizes->n_rows);
+    size_t bytes = sizeof(uint32_t) * sizes->n_rows * model->index.tables;
+    uint32_t *keys = hash_all(model, &batch.points), *expected;
+    bool on_device;
+
+    train(plain, &batch.points);
+    expected = hash_all(plain, &batch.points);
+    memset(keys, 0xa5, bytes);
+    assert_int_equal(cistern_backend_train(backend, model, &batch.points, NULL, NULL), CISTERN_OK);
+    assert_int_equal(model->id, plain->id);
+    assert_int_equal(
+        cistern_backend_hash(backend, keys, &on_device, model, &batch.points, NULL, NULL),
+        CISTERN_OK);
+    assert_memory_equal(keys, expected, bytes);
+    free(keys);
+    free(expected);
+    cistern_model_free(plain);
+    cistern_model_free(model);
+    free_batch(&batch);
+    return on_device;
+}
+
+static void opencl_takes_every_batch_and_gives_the_same_bits(void **state)
+{
+    struct cistern_backend *backend = open_backend("opencl");
+    struct sigaction handler;
+
+    (void)state;
+    for (const struct awkward *sizes = awkward_cases; sizes->settings.type; sizes++)
+        assert_true(assert_right(backend, sizes));
+    assert_int_equal(driver.log_lines, 0);
+    assert_int_equal(info_of(backend).cpu_batches, 0);
+    assert_true(info_of(backend).device && info_of(backend).device_memory > 0);
+    sigaction(SIGUSR1, NULL, &handler);
+    assert_true(handler.sa_handler == SIG_DFL); /* PoCL would have taken it. */
+    cistern_backend_free(backend);
+}
+
+/* With buffers of 64 KiB at most, each of these takes several tiles. */
+static const struct awkward tiled[] = {
+    { { CISTERN_DENSE, 100, CISTERN_EUCLIDEAN, .index = { "srp" } }, 100, 200 },
+    { { CISTERN_DENSE, 100, CISTERN_EUCLIDEAN, .index = { "pooler", 1, 45 } }, 100, 500 },
+    { { CISTERN_SPARSE, 0, CISTERN_COSINE }, 3000, 20 },
+    { { CISTERN_SET, 0, CISTERN_JACCARD }, 3000, 20 },
+};
+
+static void a_batch_is_tiled_to_fit_a_small_device(void **state)
+{
+    struct cistern_backend *backend;
+
+    (void)state;
+    driver.largest_buffer = 64 << 10;
+    backend = open_backend("opencl:0");
+    for (size_t i = 0; i < CISTERN_COUNT(tiled); i++) {
+        driver.launches = 0;
+        assert_true(assert_right(backend, &tiled[i]));
+        assert_true(driver.launches > 4);
+    }
+    cistern_backend_free(backend);
+}
+
+/* False if the work ended before that call. */
+static bool survives_failure(const struct awkward *sizes, long call)
+{
+    struct cistern_backend *backend = open_backend("opencl");
+    bool on_device, failed;
+
+    driver.fails_in = call;
+    on_device = assert_right(backend, sizes);
+    failed = driver.fails_in == 0;
+    driver.fails_in = 0;
+    assert_true(on_device != failed && assert_right(backend, sizes) != failed);
+    assert_int_equal(driver.log_lines, failed);
+    assert_int_equal(info_of(backend).device_fallbacks, failed);
+    assert_true(!failed || (!info_of(backend).device && info_of(backend).device_memory == 0));
+    cistern_backend_free(backend);
+    return failed;
+}
+
+static void an_error_in_mid_batch_costs_one_log_line_and_no_answer(void **state)
+{
+    long call = 1;
+
+    (void)state;
+    driver.largest_buffer = 64 << 10;
+    while (survives_failure(&tiled[0], call))
+        call++;
+    assert_true(call > 15);
+    for (call = 1; call < 30; call += 4)
+        assert_true(survives_failure(&tiled[1], call));
+}
+
+static void assert_auto_falls_back_and_opencl_refuses(const char *cause)
+{
+    struct cistern_backend *backend = open_backend("auto");
+    cistern_error err;
+
+    assert_false(assert_right(backend, &tiled[0]));
+    assert_null(info_of(backend).device);
+    assert_int_equal(driver.log_lines, 1);
+    assert_non_null(strstr(driver.line, cause));
+    cistern_backend_free(backend);
+    assert_int_equal(cistern_backend_new(&backend, "opencl", NULL, &err), CISTERN_EDEVICE);
+    assert_non_null(strstr(err.message, cause));
+}
+
+static void without_a_platform_only_auto_starts(void **state)
+{
+    (void)state;
+    driver.no_platform = true;
+    assert_auto_falls_back_and_opencl_refuses("no OpenCL");
+}
+
+static void after_a_failed_build_only_auto_starts(void **state)
+{
+    (void)state;
+    driver.is_gpu = driver.bad_source = true;
+    assert_auto_falls_back_and_opencl_refuses("clBuildProgram");
+}
+
+static void after_a_failed_self_test_only_auto_starts(void **state)
+{
+    (void)state;
+    driver.is_gpu = driver.spoils_results = true;
+    assert_auto_falls_back_and_opencl_refuses("self-test");
+}
+
+static void auto_takes_only_a_gpu_and_only_for_heavy_batches(void **state)
+{
+    static const struct awkward heavy = {
+        { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { "srp", 64, 32 } }, 200, 300
+    };
+    struct cistern_backend *backend = open_backend("auto");
+    cistern_device device;
+
+    (void)state;
+    assert_int_equal(cistern_devices(&device, 1), 1);
+    assert_true(!device.automatic && !info_of(backend).device);
+    cistern_backend_free(backend);
+
+    driver.is_gpu = true;
+    backend = open_backend("auto");
+    assert_false(assert_right(backend, &tiled[0]));
+    assert_true(assert_right(backend, &heavy));
+    assert_int_equal(driver.log_lines, 0);
+    cistern_backend_free(backend);
+}
+
+static void a_device_that_does_not_exist_is_refused(void **state)
+{
+    static const char *const misspelt[] = { "", "gpu", "opencl:", "opencl:-1", "opencl:0x" };
+    struct cistern_backend *backend;
+
+    (void)state;
+    for (size_t i = 0; i < CISTERN_COUNT(misspelt); i++)
+        assert_int_equal(cistern_backend_new(&backend, misspelt[i], NULL, NULL), CISTERN_EINVAL);
+    assert_int_equal(cistern_backend_new(&backend, "opencl:99", NULL, NULL), CISTERN_EDEVICE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(opencl_takes_every_batch_and_gives_the_same_bits, mend_driver),
+        cmocka_unit_test_setup(a_batch_is_tiled_to_fit_a_small_device, mend_driver),
+        cmocka_unit_test_setup(an_error_in_mid_batch_costs_one_log_line_and_no_answer, mend_driver),
+        cmocka_unit_test_setup(without_a_platform_only_auto_starts, mend_driver),
+        cmocka_unit_test_setup(after_a_failed_build_only_auto_starts, mend_driver),
+        cmocka_unit_test_setup(after_a_failed_self_test_only_auto_starts, mend_driver),
+        cmocka_unit_test_setup(auto_takes_only_a_gpu_and_only_for_heavy_batches, mend_driver),
+        cmocka_unit_test_setup(a_device_that_does_not_exist_is_refused, mend_driver),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
