@@ -19,7 +19,8 @@ static inline float cistern_sparse_weight(uint32_t salt, uint32_t bit, uint32_t 
     uint32_t pairs = (random & 0x00ff00ffU) + (random >> 8 & 0x00ff00ffU);
     int32_t weight = (int32_t)((pairs & 0xffffU) + (pairs >> 16)) - 510;
 
-    return (float)(random * 0x2c1b3c6dU <= sampled ? weight : 0);
+    /* A mask, because gcc does not vectorise a choice here. */
+    return (float)(weight & -(int32_t)(random * 0x2c1b3c6dU <= sampled));
 }
 
 /* A table's key is its run of the sign bits, left-aligned. A spare word follows the signs. */

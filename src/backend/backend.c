@@ -1,7 +1,8 @@
 /* Decides where each batch runs, and gives up a device that fails.
  *
  * `lock` covers the device, and is held for one step. A device that was asked for by name takes
- * every batch, so callers queue for it. One that "auto" found is never waited for. */
+ * every batch, so callers queue for it. One that "auto" found is never waited for, and takes
+ * only long batches. A weak GPU shows itself by losing time on those, and is then left idle. */
 #include "backend/backend.h"
 
 #include <pthread.h>
@@ -10,15 +11,20 @@
 #include "backend/devices.h"
 #include "backend/steps.h"
 
+#define WORTH_A_TRIP 0.001 /* Seconds of work for the CPU. Less is lost in launches and waiting.   \
+                            */
+#define PATIENCE 0.25      /* Seconds that a GPU may lose in all, before "auto" stops using it. */
+
 struct cistern_backend {
     struct cistern_log log;
     bool automatic;
     cistern_device device;
-    atomic_bool usable;
+    atomic_bool usable, outrun;
     atomic_uint_fast64_t cpu_batches, opencl_batches, fallbacks;
 
     pthread_mutex_t lock;
     struct cistern_opencl cl;
+    double taken_at, seconds_saved;
 };
 
 /* Opens and tests a device. CISTERN_EDEVICE if it is no good. */
@@ -143,21 +149,6 @@ void cistern_backend_describe(struct cistern_backend *backend, cistern_info *inf
     info->device_memory = backend->cl.held;
 }
 
-/* Whether a GPU would hash these points sooner than the team. The host reads and prepares every
- * row either way, so a GPU gains only where there is much arithmetic for each byte. */
-static bool pays(const struct cistern_model *model, const struct cistern_points *points,
-                 const struct cistern_team *team)
-{
-    double bits = (double)model->index.tables * model->index.hashes;
-    double threads = cistern_team_size(team);
-
-    if (model->family == &cistern_minhash)
-        return false;
-    if (model->shape.type == CISTERN_SPARSE)
-        return (double)(points->offsets[points->n] - points->offsets[0]) * bits > 2e7 * threads;
-    return bits >= 32 * threads && (double)points->n * points->dim * bits > 5e8 * threads;
-}
-
 /* True if the caller now has the device, until leave_device(). */
 static bool take_device(struct cistern_backend *backend)
 {
@@ -165,17 +156,24 @@ static bool take_device(struct cistern_backend *backend)
         return false;
     if ((backend->automatic ? pthread_mutex_trylock : pthread_mutex_lock)(&backend->lock) != 0)
         return false;
+    backend->taken_at = cistern_now();
     if (backend->usable)
         return true;
     pthread_mutex_unlock(&backend->lock);
     return false;
 }
 
-/* True if the device did its step. */
-static bool leave_device(struct cistern_backend *backend)
+/* True if the device did its step, which the CPU would have done in about `cpu_seconds`. */
+static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
 {
     bool ok = cistern_opencl_ok(&backend->cl);
 
+    backend->seconds_saved += cpu_seconds - (cistern_now() - backend->taken_at);
+    if (ok && backend->automatic && backend->seconds_saved < -PATIENCE &&
+        !atomic_exchange(&backend->outrun, true))
+        cistern_log(&backend->log,
+                    "the OpenCL device %s is slower than the CPU; using the CPU from now on",
+                    backend->device.name);
     if (!ok) {
         cistern_log(&backend->log, "the OpenCL device %s failed: %s; using the CPU from now on",
                     backend->device.name, backend->cl.failure);
@@ -187,10 +185,11 @@ static bool leave_device(struct cistern_backend *backend)
     return ok;
 }
 
-static bool wants_device(const struct cistern_backend *backend, const struct cistern_model *model,
-                         const struct cistern_points *points, const struct cistern_team *team)
+static bool wants_device(const struct cistern_backend *backend, const struct cistern_batch *batch)
 {
-    return backend->usable && points->n > 0 && (!backend->automatic || pays(model, points, team));
+    if (!backend->usable || batch->points->n == 0)
+        return false;
+    return !backend->automatic || (!backend->outrun && cistern_cpu_seconds(batch) > WORTH_A_TRIP);
 }
 
 cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *keys,
@@ -201,10 +200,10 @@ cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *k
     struct cistern_batch batch = { keys, model, points, team };
     bool done = false;
 
-    if (wants_device(backend, model, points, team) && take_device(backend)) {
+    if (wants_device(backend, &batch) && take_device(backend)) {
         cistern_status status = cistern_hash_on_device(&backend->cl, &batch, err);
 
-        done = leave_device(backend);
+        done = leave_device(backend, cistern_cpu_seconds(&batch));
         CISTERN_TRY(status);
     }
     if (!done)
@@ -217,37 +216,41 @@ cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *k
 
 struct visit {
     struct cistern_backend *backend;
+    struct cistern_team *team;
     struct cistern_device_sample sample;
 };
 
-static bool offer(struct visit *visit, const struct cistern_lesson *lesson,
-                  bool (*step)(void *sample, const struct cistern_lesson *lesson))
+/* Inhibition is hashing the sample. */
+static bool offer_inhibit(void *context, const struct cistern_lesson *lesson)
 {
-    if (!take_device(visit->backend))
+    struct visit *visit = context;
+    struct cistern_points rows = { .n = lesson->n, .dim = lesson->model->shape.dim };
+    struct cistern_batch batch = { NULL, lesson->model, &rows, visit->team };
+
+    if (!wants_device(visit->backend, &batch) || !take_device(visit->backend))
         return false;
-    step(&visit->sample, lesson);
-    return leave_device(visit->backend);
+    cistern_inhibit_on_device(&visit->sample, lesson);
+    return leave_device(visit->backend, cistern_cpu_seconds(&batch));
 }
 
-static bool offer_inhibit(void *visit, const struct cistern_lesson *lesson)
+/* Adding up reads each code once and is soon done, so "auto" leaves it to the CPU. */
+static bool offer_add_up(void *context, const struct cistern_lesson *lesson)
 {
-    return offer(visit, lesson, cistern_inhibit_on_device);
-}
+    struct visit *visit = context;
 
-static bool offer_add_up(void *visit, const struct cistern_lesson *lesson)
-{
-    return offer(visit, lesson, cistern_add_up_on_device);
+    if (visit->backend->automatic || !take_device(visit->backend))
+        return false;
+    cistern_add_up_on_device(&visit->sample, lesson);
+    return leave_device(visit->backend, 0);
 }
 
 cistern_status cistern_backend_train(struct cistern_backend *backend, struct cistern_model *model,
                                      const struct cistern_points *points, struct cistern_team *team,
                                      cistern_error *err)
 {
-    struct visit visit = { backend, { .cl = &backend->cl } };
+    struct visit visit = { backend, team, { .cl = &backend->cl } };
     struct cistern_tutor tutor = { offer_inhibit, offer_add_up, &visit };
-    struct cistern_training training = { model, points, team,
-                                         wants_device(backend, model, points, team) ? &tutor
-                                                                                    : NULL };
+    struct cistern_training training = { model, points, team, &tutor };
     cistern_status status = cistern_model_train(&training, err);
 
     cistern_device_sample_release(&visit.sample); /* Releasing memory is safe without the lock. */

@@ -28,6 +28,28 @@ static cistern_status hash_some(void *context, size_t begin, size_t end, cistern
     return done ? CISTERN_OK : cistern_no_memory(err);
 }
 
+/* On a server core with AVX-512; bench/hash_speed shows the rates. */
+static double row_nanoseconds(const struct cistern_model *model,
+                              const struct cistern_points *points)
+{
+    double bits = (double)model->index.tables * model->index.hashes, size;
+
+    if (!points->offsets)
+        return points->dim * bits / 150;
+    size = (double)(points->offsets[points->n] - points->offsets[0]) / (double)points->n;
+    if (model->family == &cistern_srp)
+        return size * bits / 4;
+    return 2 * (size + bits) + (size < 4 * bits ? fmin(size, bits) * bits / 16 : 0);
+}
+
+double cistern_cpu_seconds(const struct cistern_batch *batch)
+{
+    size_t n = batch->points->n;
+    size_t threads = CISTERN_MIN(cistern_team_size(batch->team), cistern_groups_of(n, GRAIN));
+
+    return row_nanoseconds(batch->model, batch->points) * 1e-9 * (double)n / (double)threads;
+}
+
 cistern_status cistern_hash_on_cpu(const struct cistern_batch *batch, cistern_error *err)
 {
     return cistern_parallel(batch->team, batch->points->n, GRAIN, hash_some, (void *)batch, err);

@@ -13,6 +13,9 @@ struct cistern_batch {
     struct cistern_team *team;
 };
 
+/* Roughly how long cistern_hash_on_cpu() takes. It reads the sizes of the points, and no values. */
+double cistern_cpu_seconds(const struct cistern_batch *batch);
+
 cistern_status cistern_hash_on_cpu(const struct cistern_batch *batch, cistern_error *err);
 
 cistern_status cistern_hash_on_device(struct cistern_opencl *cl, const struct cistern_batch *batch,

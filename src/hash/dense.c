@@ -19,41 +19,54 @@ static double reduced_gain(const struct cistern_model *model, const float *value
     return ldexp(FARTHEST, -ilogb(largest) - 1);
 }
 
-bool cistern_dense_centre(float *centred, const struct cistern_model *model,
-                          const struct cistern_point *point)
+/* Returns the largest |centred[i]|, or more than FARTHEST if it reduced the gain. */
+static float centre(float *centred, const struct cistern_model *model,
+                    const struct cistern_point *point)
 {
     const struct cistern_hashing_kernels *kernels = cistern_hashing_for(model->isa);
     double scale = cistern_dense_scale(model, point);
     uint32_t dim = model->shape.dim;
+    float largest = kernels->centre(centred, point->values, model->centre, scale, model->gain, dim);
 
+    if (largest > FARTHEST)
+        kernels->centre(centred, point->values, model->centre, scale,
+                        reduced_gain(model, point->values, scale), dim);
     for (size_t i = dim; i < cistern_padded_dim(dim); i++)
         centred[i] = 0;
-    if (kernels->centre(centred, point->values, model->centre, scale, model->gain, dim) <= FARTHEST)
-        return true;
-    kernels->centre(centred, point->values, model->centre, scale,
-                    reduced_gain(model, point->values, scale), dim);
-    return false;
+    return largest;
+}
+
+bool cistern_dense_centre(float *centred, const struct cistern_model *model,
+                          const struct cistern_point *point)
+{
+    return centre(centred, model, point) <= FARTHEST;
+}
+
+static float quantise(int8_t *codes, const struct cistern_model *model, const float *centred,
+                      float largest)
+{
+    if (largest < FAINTEST)
+        largest = FAINTEST;
+    cistern_hashing_for(model->isa)
+        ->round(codes, centred, INT8_MAX / largest, cistern_padded_dim(model->shape.dim));
+    return largest / INT8_MAX;
 }
 
 float cistern_dense_quantise(int8_t *codes, const struct cistern_model *model, const float *centred)
 {
-    const struct cistern_hashing_kernels *kernels = cistern_hashing_for(model->isa);
-    size_t depth = cistern_padded_dim(model->shape.dim);
-    float largest = kernels->largest(centred, depth);
-
-    if (largest < FAINTEST)
-        largest = FAINTEST;
-    kernels->round(codes, centred, INT8_MAX / largest, depth);
-    return largest / INT8_MAX;
+    return quantise(
+        codes, model, centred,
+        cistern_hashing_for(model->isa)->largest(centred, cistern_padded_dim(model->shape.dim)));
 }
 
 float cistern_dense_encode(int8_t *codes, const struct cistern_model *model,
                            const struct cistern_point *point)
 {
     _Alignas(64) float centred[CISTERN_MAX_DIM];
+    float largest = centre(centred, model, point);
 
-    cistern_dense_centre(centred, model, point);
-    return cistern_dense_quantise(codes, model, centred);
+    return largest <= FARTHEST ? quantise(codes, model, centred, largest)
+                               : cistern_dense_quantise(codes, model, centred);
 }
 
 void cistern_dense_encode_all(int8_t *codes, float *steps, const struct cistern_model *model,

@@ -2,13 +2,14 @@
  * that a test can fail any call, spoil a result, or pass the device off as a small GPU. */
 #include <CL/cl.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "backend/backend.h"
 #include "support/hashing.h"
 
 static struct {
     long fails_in; /* The call that fails, counting from 1; or 0. */
-    bool no_platform, bad_source, spoils_results, is_gpu;
+    bool no_platform, bad_source, spoils_results, is_gpu, dawdles;
     cl_ulong largest_buffer; /* 0 leaves it as it is. */
     unsigned launches, log_lines;
     char line[500];
@@ -98,6 +99,8 @@ cl_int __wrap_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool
 WRAP(clWaitForEvents);
 cl_int __wrap_clWaitForEvents(cl_uint n, const cl_event *events)
 {
+    if (driver.dawdles)
+        usleep(400000);
     return fails() ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
                    : __real_clWaitForEvents(n, events);
 }
@@ -269,7 +272,7 @@ static void after_a_failed_self_test_only_auto_starts(void **state)
     assert_auto_falls_back_and_opencl_refuses("self-test");
 }
 
-static void auto_takes_only_a_gpu_and_only_for_heavy_batches(void **state)
+static void auto_takes_only_a_gpu_and_only_where_it_pays(void **state)
 {
     static const struct awkward heavy = {
         { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { "srp", 64, 32 } }, 200, 300
@@ -285,8 +288,11 @@ static void auto_takes_only_a_gpu_and_only_for_heavy_batches(void **state)
     driver.is_gpu = true;
     backend = open_backend("auto");
     assert_false(assert_right(backend, &tiled[0]));
-    assert_true(assert_right(backend, &heavy));
     assert_int_equal(driver.log_lines, 0);
+    driver.dawdles = true;
+    assert_true(assert_right(backend, &heavy));
+    assert_false(assert_right(backend, &heavy));
+    assert_non_null(strstr(driver.line, "slower"));
     cistern_backend_free(backend);
 }
 
@@ -310,7 +316,7 @@ int main(void)
         cmocka_unit_test_setup(without_a_platform_only_auto_starts, mend_driver),
         cmocka_unit_test_setup(after_a_failed_build_only_auto_starts, mend_driver),
         cmocka_unit_test_setup(after_a_failed_self_test_only_auto_starts, mend_driver),
-        cmocka_unit_test_setup(auto_takes_only_a_gpu_and_only_for_heavy_batches, mend_driver),
+        cmocka_unit_test_setup(auto_takes_only_a_gpu_and_only_where_it_pays, mend_driver),
         cmocka_unit_test_setup(a_device_that_does_not_exist_is_refused, mend_driver),
     };
 

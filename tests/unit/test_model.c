@@ -48,10 +48,13 @@ static void keys_are_the_known_answers(void **state)
         cistern_settings settings;
         uint32_t keys[2];
     } known[] = {
-        { { CISTERN_DENSE, 5, CISTERN_EUCLIDEAN, .index = { "srp", 2, 32 } }, { 0 } },
-        { { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { "srp", 2, 32 } }, { 0 } },
-        { { CISTERN_SET, 0, CISTERN_JACCARD, .index = { "minhash", 2, 8 } }, { 0 } },
-        { { CISTERN_DENSE, 5, CISTERN_EUCLIDEAN, .index = { "pooler", 1, 999 } }, { 0 } },
+        { { CISTERN_DENSE, 5, CISTERN_EUCLIDEAN, .index = { "srp", 2, 32 } },
+          { 0x8a9a2415, 0x143c1026 } },
+        { { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { "srp", 2, 32 } },
+          { 0x0ab3b9b0, 0x7f76bc6a } },
+        { { CISTERN_SET, 0, CISTERN_JACCARD, .index = { "minhash", 2, 8 } },
+          { 0x5ac9af1c, 0x3a62970b } },
+        { { CISTERN_DENSE, 5, CISTERN_EUCLIDEAN, .index = { "pooler", 1, 999 } }, { 133 } },
     };
 
     (void)state;
