@@ -11,9 +11,11 @@
 #include "backend/devices.h"
 #include "backend/steps.h"
 
-#define WORTH_A_TRIP 0.001 /* Seconds of work for the CPU. Less is lost in launches and waiting.   \
-                            */
-#define PATIENCE 0.25      /* Seconds that a GPU may lose in all, before "auto" stops using it. */
+/* Seconds of work for the CPU. With less, a GPU's gain is lost in launches and waiting. */
+#define WORTH_A_TRIP 0.001
+
+/* Seconds that a GPU may lose in all, before "auto" stops using it. */
+#define PATIENCE 0.25
 
 struct cistern_backend {
     struct cistern_log log;

@@ -3,6 +3,8 @@
  *
  * A tile has heads and bodies. Those of dense rows are their steps and their codes. Those of other
  * rows are their offsets, and their tokens or terms. */
+#include <assert.h>
+
 #include "backend/steps.h"
 #include "base/error.h"
 #include "hash/columns.h"
@@ -38,7 +40,7 @@ static double row_nanoseconds(const struct cistern_model *model,
         return points->dim * bits / 150;
     size = (double)(points->offsets[points->n] - points->offsets[0]) / (double)points->n;
     if (model->family == &cistern_srp)
-        return size * bits / 4;
+        return size * bits / 5;
     return 2 * (size + bits) + (size < 4 * bits ? fmin(size, bits) * bits / 16 : 0);
 }
 
@@ -198,10 +200,11 @@ static cistern_status fill_rows(void *context, size_t begin, size_t end, cistern
         size_t place = bodies_before(points, tile->first + i) - start;
         void *body = tile->bodies + place;
 
-        if (model->shape.type == CISTERN_DENSE) {
+        if (!points->offsets) {
             ((float *)tile->heads)[i] = cistern_dense_encode(body, model, &point);
             continue;
         }
+        assert(point.tokens);
         ((uint32_t *)tile->heads)[i + 1] = (uint32_t)(place / ELEMENT + point.n);
         if (model->family == &cistern_srp)
             cistern_srp_terms(body, model, &point);

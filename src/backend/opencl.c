@@ -103,35 +103,35 @@ void cistern_opencl_release(struct cistern_opencl *cl, struct cistern_device_buf
     *buffer = (struct cistern_device_buffer){ 0 };
 }
 
-/* Tiles differ a little in size, so a buffer is made a little larger than asked. */
-static size_t with_headroom(const struct cistern_opencl *cl, size_t bytes)
+/* True if it made a new buffer. Tiles differ a little in size, so that is a little larger. */
+static bool grow(struct cistern_opencl *cl, struct cistern_device_buffer *buffer, size_t bytes,
+                 cl_mem_flags flags)
 {
-    return bytes < cl->tile_bytes ? bytes + bytes / 4 : bytes;
+    if (bytes <= buffer->bytes)
+        return false;
+    if (bytes < cl->tile_bytes)
+        bytes += bytes / 4;
+    cistern_opencl_release(cl, buffer);
+    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, flags, bytes, NULL);
+    buffer->bytes = buffer->memory ? bytes : 0;
+    return buffer->memory != NULL;
 }
 
 void cistern_opencl_reserve(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
                             size_t bytes)
 {
-    if (bytes <= buffer->bytes)
-        return;
-    bytes = with_headroom(cl, bytes);
-    cistern_opencl_release(cl, buffer);
-    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, CL_MEM_READ_WRITE, bytes, NULL);
-    buffer->bytes = buffer->memory ? bytes : 0;
-    cl->held += buffer->bytes;
+    if (grow(cl, buffer, bytes, CL_MEM_READ_WRITE))
+        cl->held += buffer->bytes;
 }
 
 void cistern_opencl_pin(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
                         size_t bytes)
 {
-    if (bytes <= buffer->bytes)
-        return;
-    bytes = with_headroom(cl, bytes);
-    cistern_opencl_release(cl, buffer);
-    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, CL_MEM_ALLOC_HOST_PTR, bytes, NULL);
-    MAKE(cl, buffer->host, clEnqueueMapBuffer, cl->queue, buffer->memory, CL_TRUE,
-         CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, NULL, NULL);
-    buffer->bytes = buffer->host ? bytes : 0;
+    if (grow(cl, buffer, bytes, CL_MEM_ALLOC_HOST_PTR))
+        MAKE(cl, buffer->host, clEnqueueMapBuffer, cl->queue, buffer->memory, CL_TRUE,
+             CL_MAP_READ | CL_MAP_WRITE, 0, buffer->bytes, 0, NULL, NULL);
+    if (!buffer->host)
+        buffer->bytes = 0;
 }
 
 void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,

@@ -2,6 +2,7 @@
  * doubles, and it leaves a quarter of the bytes to send to a device. */
 #include "hash/dense.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "simd/hashing.h"
@@ -14,6 +15,7 @@ static double reduced_gain(const struct cistern_model *model, const float *value
 {
     double largest = 0;
 
+    assert(values);
     for (size_t i = 0; i < model->shape.dim; i++)
         largest = fmax(largest, fabs(values[i] * scale - model->centre[i]));
     return ldexp(FARTHEST, -ilogb(largest) - 1);

@@ -1,6 +1,8 @@
 /* Signed random projection: a bit says on which side of a random hyperplane a vector lies, so two
  * vectors agree on it with probability 1 - angle / pi. Dense weights are drawn from the seed once;
  * sparse ones are worked out as each index is met. */
+#include <assert.h>
+
 #include "hash/projection.h"
 
 enum {
@@ -122,6 +124,7 @@ void cistern_srp_terms(struct cistern_term *terms, const struct cistern_model *m
     double factor = largest > 0 ? (1 << SPARSE_LEVEL_BITS) / largest : 0;
     uint64_t seed = model->seed;
 
+    assert(point->values && point->tokens);
     for (size_t i = 0; i < point->n; i++) {
         double rounded = point->values[i] * factor + no_fraction;
 

@@ -4,6 +4,7 @@
  * the mean is of the rows that are not far from that. */
 #include "hash/train.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -110,6 +111,7 @@ static bool find_centre(struct cistern_model *model, const struct cistern_points
 
     if (!survey)
         return false;
+    assert(points->values);
     survey->model = model;
     survey->n = CISTERN_MIN(points->n, MEAN_ROWS);
     cistern_sample_rows(rows, survey->n, points->n, model->seed);
