@@ -89,12 +89,23 @@ static bool serves(uint32_t tables, uint32_t hashes, double threshold)
     return tables_needed(&pair, hashes, tables, USUAL_MISSES) != 0;
 }
 
+/* Whether the smallest sets, which lose most by a hidden token, get a plan at all. */
+static bool serves_tiny_sets(uint32_t tables, uint32_t hashes, double threshold)
+{
+    struct pair pair = hardest_pair(1, threshold, tables * hashes);
+
+    return tables_needed(&pair, cistern_field_hashes(0, hashes), tables, 2 * USUAL_MISSES) != 0;
+}
+
 static uint32_t tables_for(uint32_t hashes, double threshold, uint32_t most)
 {
     uint32_t tables = 1;
 
     while (tables < most && !serves(tables, hashes, threshold))
         tables++;
+    for (uint32_t more = tables; more <= 3 * LEAN_TABLES; more++)
+        if (serves_tiny_sets(more, hashes, threshold))
+            return more;
     return tables;
 }
 

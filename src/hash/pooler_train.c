@@ -150,7 +150,10 @@ static cistern_status add_up(void *context, size_t begin, size_t end, cistern_er
 
         for (size_t i = lesson->starts[column]; i < lesson->starts[column + 1]; i++) {
             /* Reading past the last member stays within the array's slack. */
-            __builtin_prefetch(lesson->codes + lesson->members[i + 4] * depth);
+            const int8_t *soon = lesson->codes + lesson->members[i + 4] * depth;
+
+            for (size_t line = 0; line < depth; line += 64)
+                __builtin_prefetch(soon + line);
             kernels->accumulate(sums, lesson->codes + lesson->members[i] * depth,
                                 lesson->weights[i], depth);
         }
