@@ -1,0 +1,1 @@
+pitfalls.bats
