@@ -70,6 +70,7 @@ def plot(name: str, panels: Mapping[str, Sequence[Trial]]) -> Path:
     """Draws recall against queries a second, with a line for each tool in each panel."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     drawing = Figure((8, 3), layout="constrained")
     all_axes = drawing.subplots(1, len(panels), sharey=True, squeeze=False)[0]
@@ -78,6 +79,7 @@ def plot(name: str, panels: Mapping[str, Sequence[Trial]]) -> Path:
             points = sorted((t.recall, 1 / t.each) for t in results if t.tool == tool)
             axes.plot(*zip(*points, strict=True), marker="o", markersize=4, label=tool)
         axes.set(title=f"{name}, {title}", xlabel="recall of the top 10", yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_minor_formatter("")
         axes.grid(which="both", alpha=0.2)
