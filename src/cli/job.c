@@ -44,7 +44,7 @@ struct cli_arguments cli_job_parse(struct cli_job *job, const struct cli_command
     job->recall = isnan(job->recall) ? 0 : job->recall;
     job->settings.has_threshold = !isnan(job->threshold);
     job->settings.threshold = job->settings.has_threshold ? job->threshold : 0;
-    job->engine.log = job->reading.notes.write = cli_log;
+    job->reading.notes.write = cli_log;
     job->sources[0].options = job->sources[1].options = job->reading;
     job->progress.visible = cli_progress_possible();
     return operands;
@@ -124,9 +124,21 @@ cistern_status cli_job_need_threshold(struct cli_job *job, double usual, cistern
     return CISTERN_OK;
 }
 
+/* Most machines have no GPU. That is news only to someone who has asked about the device. */
+static void log_engine(void *context, const char *line)
+{
+    const struct cli_job *job = context;
+
+    if (job->engine_open || job->engine.device)
+        cli_say("%s", line);
+}
+
 cistern_status cli_job_create(struct cli_job *job, cistern_error *err)
 {
+    job->engine.log = log_engine;
+    job->engine.log_context = job;
     CISTERN_TRY(blame_options(job, cistern_open(&job->db, &job->engine, err)));
+    job->engine_open = true;
     return blame_options(
         job, cistern_create(job->db, &(bool){ 0 }, CLI_COLLECTION, &job->settings, err));
 }

@@ -2,6 +2,8 @@
 #ifndef CISTERN_CLI_JOB_H
 #define CISTERN_CLI_JOB_H
 
+#include <stdatomic.h>
+
 #include "cli/labels.h"
 #include "cli/output.h"
 #include "cli/source.h"
@@ -29,7 +31,8 @@ struct cli_job {
     cistern *db;                   /* Opened at the first item. */
     struct cistern_buffer items;   /* A batch as the engine takes it. */
     struct cistern_buffer scratch; /* For cli_record_id(). */
-    bool misused;                  /* The failure lies in the command line. */
+    atomic_bool engine_open;
+    bool misused; /* The failure lies in the command line. */
 };
 
 /* Rows for a command's table of options. */

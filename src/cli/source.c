@@ -14,6 +14,12 @@
 #include "base/util.h"
 #include "format/field.h"
 
+/* A larger batch is of short records, which are read far faster than they are indexed, so a second
+ * one would cost memory for nothing. */
+enum {
+    MOST_READ_AHEAD = 1 << 16
+};
+
 struct storage {
     struct cistern_arena arena;
     struct cistern_buffer records;
@@ -220,7 +226,6 @@ static double share_read(const struct cli_source *source)
     return total ? (double)done / (double)total : 0;
 }
 
-/* Takes what has been read, and readies the other storage for the next batch. */
 static struct cli_batch hand_over(struct cli_source *source)
 {
     struct cli_read_ahead *ahead = source->ahead;
@@ -233,17 +238,29 @@ static struct cli_batch hand_over(struct cli_source *source)
     source->n_records = ahead->n_records;
     source->n_blank = ahead->n_blank;
     source->model = ahead->model;
-    ahead->filling = &ahead->storage[ahead->filling == ahead->storage];
-    ahead->limit = source->limit;
     return batch;
 }
 
-static void free_storage(struct cli_read_ahead *ahead)
+static void free_storage(struct storage *storage)
 {
-    for (size_t i = 0; i < CISTERN_COUNT(ahead->storage); i++) {
-        cistern_arena_free(&ahead->storage[i].arena);
-        cistern_buffer_free(&ahead->storage[i].records);
-    }
+    cistern_arena_free(&storage->arena);
+    cistern_buffer_free(&storage->records);
+}
+
+/* False if the next batch is left to be read later, into the same storage. */
+static bool start_reading_ahead(pthread_t *thread, struct cli_source *source)
+{
+    struct cli_read_ahead *ahead = source->ahead;
+    struct storage *current = ahead->filling;
+
+    ahead->filling = &ahead->storage[current == ahead->storage];
+    ahead->limit = source->limit;
+    if (current->records.size <= MOST_READ_AHEAD * sizeof(struct cistern_file_record) &&
+        pthread_create(thread, NULL, read_batch, ahead) == 0)
+        return true;
+    free_storage(ahead->filling);
+    ahead->filling = current;
+    return false;
 }
 
 cistern_status cli_source_run(struct cli_source *source, struct cli_progress *progress,
@@ -252,22 +269,25 @@ cistern_status cli_source_run(struct cli_source *source, struct cli_progress *pr
     struct cli_read_ahead *ahead = source->ahead;
     cistern_status status = CISTERN_OK;
 
-    *ahead = (struct cli_read_ahead){ source, .filling = ahead->storage, .limit = source->limit };
-    read_batch(ahead);
-    for (bool last = false; !last && status == CISTERN_OK;) {
-        struct cli_batch batch = hand_over(source);
-        double share = share_read(source);
+    *ahead = (struct cli_read_ahead){ source, .filling = ahead->storage };
+    for (bool last = false, threaded = false; !last && status == CISTERN_OK;) {
         pthread_t thread;
 
+        ahead->limit = source->limit;
+        if (!threaded)
+            read_batch(ahead);
+        struct cli_batch batch = hand_over(source);
+        double share = share_read(source);
+
         last = ahead->ended;
-        if (!last && pthread_create(&thread, NULL, read_batch, ahead) != 0)
-            return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
+        threaded = !last && start_reading_ahead(&thread, source);
         status = batch.n ? consume(context, &batch, err) : CISTERN_OK;
         cli_progress_show(progress, source->n_records, share);
-        if (!last)
+        if (threaded)
             pthread_join(thread, NULL);
     }
-    free_storage(ahead);
+    free_storage(&ahead->storage[0]);
+    free_storage(&ahead->storage[1]);
     if (status != CISTERN_OK)
         return status;
     *err = ahead->err;
@@ -298,7 +318,6 @@ void cli_source_free(struct cli_source *source)
     if (source->ahead) {
         leave_file(source->ahead);
         cistern_reader_free(source->ahead->model);
-        free_storage(source->ahead);
     }
     for (size_t i = 0; source->files && i < source->n_files; i++)
         free(source->files[i].label);

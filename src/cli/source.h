@@ -27,7 +27,7 @@ struct cli_limit {
 };
 
 struct cli_source {
-    /* Set by the caller, as is `limit` between batches. A change takes effect one batch late. */
+    /* Set by the caller, as is `limit` between batches. A change may act one batch late. */
     struct cistern_read_options options;
     bool uniform; /* The files must be so alike that their records can share one. */
     struct cli_limit limit;
@@ -54,7 +54,7 @@ cistern_status cli_source_survey(const struct cli_source *source, cistern_error 
 typedef cistern_status cli_consumer(void *context, const struct cli_batch *batch,
                                     cistern_error *err);
 
-/* Hands over each batch, none of them empty, while another thread reads the next. All records
+/* Hands over each batch, none of them empty, while another thread may read the next. All records
  * before a bad one are handed over. */
 cistern_status cli_source_run(struct cli_source *source, struct cli_progress *progress,
                               cli_consumer *consume, void *context, cistern_error *err);

@@ -46,7 +46,7 @@ load cli
     exits 2 dedup a.txt --shingle letters
     said shingle
     exits 2 dedup a.txt --metric euclidean
-    said euclidean
+    said 'must be jaccard'
     exits 2 dedup a.txt --device tpu
     said tpu
     exits 2 dedup a.txt --max-memory 4X
