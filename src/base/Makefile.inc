@@ -8,3 +8,4 @@ libengine_la_SOURCES += \
 	%D%/memory.c %D%/memory.h \
 	%D%/team.c %D%/team.h \
 	%D%/util.h
+libengine_la_SOURCES += %D%/sort.c %D%/sort.h

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -51,6 +52,16 @@ void cistern_budget_give(struct cistern_budget *budget, size_t bytes)
 {
     if (budget)
         atomic_fetch_sub(&budget->used, bytes);
+}
+
+cistern_status cistern_charge_set(struct cistern_charge *charge, size_t bytes, cistern_error *err)
+{
+    if (bytes > charge->bytes)
+        CISTERN_TRY(cistern_budget_take(charge->budget, bytes - charge->bytes, err));
+    else if (bytes < charge->bytes)
+        cistern_budget_give(charge->budget, charge->bytes - bytes);
+    charge->bytes = bytes;
+    return CISTERN_OK;
 }
 
 static const struct header *header_of(const void *array)
@@ -135,13 +146,15 @@ cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes,
     return CISTERN_OK;
 }
 
-void cistern_array_evict(const void *array, size_t begin, size_t end)
+void cistern_array_evict(const void *array)
 {
     if (!array || header_of(array)->home != SPILLED)
         return;
-    begin -= begin % (size_t)sysconf(_SC_PAGESIZE);
-    end = CISTERN_MIN(end, header_of(array)->bytes);
-    madvise((char *)header_of(array)->base + begin, end - begin, MADV_DONTNEED);
+    struct header header = *header_of(array);
+    size_t kept = (size_t)sysconf(_SC_PAGESIZE); /* The header is read often. */
+
+    if (header.bytes > kept)
+        madvise((char *)header.base + kept, header.bytes - kept, MADV_DONTNEED);
 }
 
 size_t cistern_array_bytes(const void *array)
@@ -160,4 +173,17 @@ void cistern_array_free(void *array)
     else
         munmap(header.base, header.bytes);
     cistern_budget_give(header.budget, header.bytes);
+}
+
+void *cistern_hold(struct cistern_holdings *holdings, void *array)
+{
+    assert(holdings->n < CISTERN_COUNT(holdings->arrays));
+    holdings->bytes += cistern_array_bytes(array);
+    return holdings->arrays[holdings->n++] = array;
+}
+
+void cistern_holdings_free(struct cistern_holdings *holdings)
+{
+    while (holdings->n)
+        cistern_array_free(holdings->arrays[--holdings->n]);
 }

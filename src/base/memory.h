@@ -14,6 +14,15 @@ struct cistern_budget {
 cistern_status cistern_budget_take(struct cistern_budget *budget, size_t bytes, cistern_error *err);
 void cistern_budget_give(struct cistern_budget *budget, size_t bytes);
 
+/* A running total that counts against a budget, for memory that is allocated elsewhere. */
+struct cistern_charge {
+    struct cistern_budget *budget;
+    size_t bytes;
+};
+
+/* Lowering the total cannot fail. End by setting it to 0. */
+cistern_status cistern_charge_set(struct cistern_charge *charge, size_t bytes, cistern_error *err);
+
 /* Every array has this many readable bytes past its end, so vector loads may overshoot. */
 enum {
     CISTERN_ARRAY_SLACK = 64
@@ -29,10 +38,20 @@ cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes,
                                    cistern_error *err);
 
 /* Takes a spilled array's pages out of memory until they are next read. Others are left alone. */
-void cistern_array_evict(const void *array, size_t begin, size_t end);
+void cistern_array_evict(const void *array);
 
 /* The memory that the array holds. Accepts NULL, as does cistern_array_free(). */
 size_t cistern_array_bytes(const void *array);
 void cistern_array_free(void *array);
+
+/* The arrays that one object owns, so that it need not list them to free or to weigh them. */
+struct cistern_holdings {
+    void *arrays[8];
+    size_t n, bytes;
+};
+
+/* Returns the array, which may be NULL. */
+void *cistern_hold(struct cistern_holdings *holdings, void *array);
+void cistern_holdings_free(struct cistern_holdings *holdings);
 
 #endif

@@ -1,0 +1,26 @@
+libengine_la_SOURCES += \
+	%D%/ask.c %D%/ask.h \
+	%D%/catalog.c %D%/catalog.h \
+	%D%/collection.c %D%/collection.h \
+	%D%/compare.c \
+	%D%/curve.c %D%/curve.h \
+	%D%/database.c %D%/database.h \
+	%D%/dedup.c \
+	%D%/describe.c \
+	%D%/items.c \
+	%D%/joins.c \
+	%D%/load.c %D%/load.h \
+	%D%/merge.c %D%/merge.h \
+	%D%/prepare.c %D%/prepare.h \
+	%D%/recall.c \
+	%D%/request.c %D%/request.h \
+	%D%/results.c %D%/results.h \
+	%D%/scope.c %D%/scope.h \
+	%D%/search.c \
+	%D%/segment.c %D%/segment.h \
+	%D%/segment_search.c \
+	%D%/snapshot.c \
+	%D%/upkeep.c %D%/upkeep.h \
+	%D%/view.c %D%/view.h \
+	%D%/walk.c %D%/walk.h \
+	%D%/write.c %D%/write.h

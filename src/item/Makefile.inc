@@ -7,3 +7,4 @@ libengine_la_SOURCES += \
 	%D%/shingle.c %D%/shingle.h \
 	%D%/sort.c %D%/sort.h \
 	%D%/utf8.h
+libengine_la_SOURCES += %D%/score.c %D%/score.h

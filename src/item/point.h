@@ -3,6 +3,7 @@
 #define CISTERN_ITEM_POINT_H
 
 #include <cistern.h>
+#include <string.h>
 
 struct cistern_shingle {
     bool by_char; /* Else by word. */
@@ -24,6 +25,14 @@ struct cistern_point {
     double square;          /* The sum of the squared values. Only under cosine, where it is > 0. */
 };
 
+/* Bit for bit, for points of one shape. */
+static inline bool cistern_same_point(const struct cistern_point *a, const struct cistern_point *b)
+{
+    return a->n == b->n &&
+           (!a->tokens || memcmp(a->tokens, b->tokens, a->n * sizeof(uint64_t)) == 0) &&
+           (!a->values || memcmp((const void *)a->values, b->values, a->n * sizeof(float)) == 0);
+}
+
 /* Many points in flat arrays, which go to a device as they are. */
 struct cistern_points {
     size_t n;
@@ -44,6 +53,21 @@ static inline struct cistern_point cistern_point_at(const struct cistern_points 
         .tokens = points->tokens ? points->tokens + begin : NULL,
         .square = points->squares ? points->squares[i] : 0,
     };
+}
+
+static inline struct cistern_points cistern_points_slice(const struct cistern_points *points,
+                                                         size_t begin, size_t end)
+{
+    struct cistern_points slice = *points;
+
+    slice.n = end - begin;
+    if (slice.offsets)
+        slice.offsets += begin;
+    else
+        slice.values += begin * slice.dim;
+    if (slice.squares)
+        slice.squares += begin;
+    return slice;
 }
 
 #endif

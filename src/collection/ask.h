@@ -1,0 +1,35 @@
+/* The one search path: a query against every segment in scope. Search, dedup, pairs, groups and the
+ * graph differ only in what they ask. */
+#ifndef CISTERN_COLLECTION_ASK_H
+#define CISTERN_COLLECTION_ASK_H
+
+#include "collection/request.h"
+#include "collection/results.h"
+
+struct cistern_question {
+    struct cistern_point point;
+    cistern_match subject; /* If that is a row in scope, it is left out, */
+    bool later_only;       /* and if this is set, so are all rows before it. */
+};
+
+cistern_match cistern_match_at(const struct cistern_view *view, struct cistern_place place);
+struct cistern_question cistern_question_about(const struct cistern_view *view,
+                                               struct cistern_place place);
+
+/* From a user's query: content, which then lives in the worker's arena, or an id. */
+cistern_status cistern_question_from(struct cistern_question *out, struct cistern_worker *worker,
+                                     const struct cistern_scope *scope, const cistern_item *query,
+                                     cistern_error *err);
+
+cistern_status cistern_ask(const struct cistern_scope *scope, cistern_answer *out,
+                           struct cistern_shelf *shelf, struct cistern_worker *worker,
+                           const struct cistern_request *request,
+                           const struct cistern_question *question, cistern_error *err);
+
+/* Calls `step` for each of [0, n), with a worker, on every core if there are many. */
+typedef cistern_status cistern_step(void *context, struct cistern_worker *worker, size_t i,
+                                    cistern_error *err);
+cistern_status cistern_for_each(const struct cistern_scope *scope, size_t n, cistern_step *step,
+                                void *context, const cistern_cancel *cancel, cistern_error *err);
+
+#endif

@@ -1,0 +1,279 @@
+#include "collection/catalog.h"
+
+#include <stdlib.h>
+
+#define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+cistern_status cistern_check_name(const char *name, cistern_error *err)
+{
+    size_t size = strspn(name, LETTERS_AND_DIGITS "_-");
+
+    if (size && !name[size] && size <= CISTERN_MAX_NAME && *name != '_' && *name != '-')
+        return CISTERN_OK;
+    return cistern_fail(
+        err, CISTERN_EINVAL,
+        "\"%.80s\" is not a collection name; use up to %d letters, digits, _ and -, "
+        "starting with a letter or a digit",
+        name, CISTERN_MAX_NAME);
+}
+
+static size_t size_of(const cistern *db)
+{
+    return db->catalog.size / sizeof(struct cistern_collection *);
+}
+
+static struct cistern_collection **entries_of(const cistern *db)
+{
+    return (struct cistern_collection **)db->catalog.data;
+}
+
+/* Whether the name is there; *at is where it is, or belongs. */
+static bool locate(const cistern *db, size_t *at, const char *name)
+{
+    size_t end = size_of(db);
+
+    for (*at = 0; *at < end;) {
+        size_t middle = (*at + end) / 2;
+
+        if (strcmp(entries_of(db)[middle]->name.text, name) < 0)
+            *at = middle + 1;
+        else
+            end = middle;
+    }
+    return *at < size_of(db) && strcmp(entries_of(db)[*at]->name.text, name) == 0;
+}
+
+struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name)
+{
+    size_t at;
+
+    pthread_mutex_lock(&db->catalog_lock);
+    struct cistern_collection *collection = locate(db, &at, name) ? entries_of(db)[at] : NULL;
+    if (collection)
+        cistern_ref(&collection->refs);
+    pthread_mutex_unlock(&db->catalog_lock);
+    return collection;
+}
+
+static cistern_status missing(const char *name, cistern_error *err)
+{
+    CISTERN_TRY(cistern_check_name(name, err));
+    return cistern_fail(err, CISTERN_ENOTFOUND, "there is no collection \"%s\"", name);
+}
+
+cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
+                                    cistern_error *err)
+{
+    struct cistern_collection *collection = cistern_catalog_peek(db, name);
+
+    if (!collection)
+        return missing(name, err);
+    if (collection->damaged) {
+        if (err)
+            *err = collection->damage;
+        cistern_collection_free(collection);
+        return CISTERN_EDAMAGED;
+    }
+    *out = collection;
+    return CISTERN_OK;
+}
+
+cistern_status cistern_catalog_make_room(cistern *db, cistern_error *err)
+{
+    pthread_mutex_lock(&db->catalog_lock);
+    bool room = cistern_buffer_room(&db->catalog, sizeof(struct cistern_collection *)) != NULL;
+    db->catalog.failed = false;
+    pthread_mutex_unlock(&db->catalog_lock);
+    return room ? CISTERN_OK : cistern_no_memory(err);
+}
+
+/* Puts `collection`, or nothing, under the name. */
+static void rename_entry(cistern *db, const char *name, struct cistern_collection *collection)
+{
+    size_t at;
+
+    pthread_mutex_lock(&db->catalog_lock);
+    struct cistern_collection **entries = entries_of(db);
+    struct cistern_collection *old = locate(db, &at, name) ? entries[at] : NULL;
+    size_t from = at + (old != NULL), to = at + (collection != NULL), n_later = size_of(db) - from;
+
+    memmove(entries + to, entries + from, n_later * sizeof *entries);
+    if (collection)
+        entries[at] = collection;
+    db->catalog.size = (to + n_later) * sizeof *entries;
+    pthread_mutex_unlock(&db->catalog_lock);
+    cistern_collection_free(old);
+}
+
+void cistern_catalog_add(cistern *db, struct cistern_collection *collection)
+{
+    cistern_ref(&collection->refs);
+    rename_entry(db, collection->name.text, collection);
+}
+
+void cistern_catalog_clear(cistern *db)
+{
+    for (size_t i = 0; i < size_of(db); i++)
+        cistern_collection_free(entries_of(db)[i]);
+    cistern_buffer_free(&db->catalog);
+}
+
+cistern_status cistern_list(cistern *db, cistern_name **out, size_t *n, cistern_error *err)
+{
+    pthread_mutex_lock(&db->catalog_lock);
+    size_t size = size_of(db);
+    cistern_name *names = malloc((size + 1) * sizeof *names);
+    for (size_t i = 0; names && i < size; i++)
+        names[i] = entries_of(db)[i]->name;
+    pthread_mutex_unlock(&db->catalog_lock);
+    if (!names)
+        return cistern_no_memory(err);
+    *out = names;
+    *n = size;
+    return CISTERN_OK;
+}
+
+/* With `naming` held. */
+static cistern_status found(cistern *db, const char *name, const cistern_settings *settings,
+                            cistern_change *change, void *context, cistern_error *err)
+{
+    struct cistern_collection *collection;
+
+    CISTERN_TRY(cistern_catalog_make_room(db, err));
+    CISTERN_TRY(cistern_collection_new(&collection, db, name, err));
+    cistern_status status = cistern_collection_configure(collection, settings, err);
+    if (status == CISTERN_OK)
+        status = change(collection, context, err);
+    if (collection->committed)
+        cistern_catalog_add(db, collection);
+    cistern_collection_free(collection);
+    return status;
+}
+
+static cistern_status settings_from(cistern_settings *out, const cistern_item *first,
+                                    cistern_error *err)
+{
+    struct cistern_shape shape;
+
+    *out = (cistern_settings){ .type = first->type };
+    if (first->type == CISTERN_NO_TYPE)
+        return cistern_fail(err, CISTERN_EINVAL, "an item needs a vector, sparse, set or text");
+    if (first->type == CISTERN_DENSE && (!first->n_values || first->n_values > CISTERN_MAX_DIM))
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "the vector has %zu dimensions; it needs from 1 to %d", first->n_values,
+                            CISTERN_MAX_DIM);
+    out->dim = first->type == CISTERN_DENSE ? (uint32_t)first->n_values : 0;
+    return cistern_settle(out, &shape, err);
+}
+
+cistern_status cistern_catalog_change(cistern *db, const char *name, const cistern_item *first,
+                                      cistern_change *change, void *context, cistern_error *err)
+{
+    for (;;) {
+        struct cistern_collection *collection = NULL;
+        cistern_status status = cistern_catalog_find(db, &collection, name, err);
+        bool again;
+
+        if (status == CISTERN_ENOTFOUND && first) {
+            cistern_settings settings;
+
+            CISTERN_TRY(cistern_blame(err, settings_from(&settings, first, err), 0));
+            pthread_mutex_lock(&db->naming);
+            again = (collection = cistern_catalog_peek(db, name)) != NULL;
+            if (!again)
+                status = found(db, name, &settings, change, context, err);
+            pthread_mutex_unlock(&db->naming);
+        } else {
+            CISTERN_TRY(status);
+            status = change(collection, context, err);
+            again = status == CISTERN_ENOTFOUND && atomic_load(&collection->dropped);
+        }
+        cistern_collection_free(collection);
+        if (!again)
+            return status;
+    }
+}
+
+/* The first setting that `stated` gives another value than the collection has, or NULL. */
+static const char *disagreement(const cistern_settings *has, const cistern_settings *stated,
+                                const cistern_settings *settled)
+{
+    const cistern_index *own = &has->index, *index = &stated->index;
+    const struct {
+        const char *name;
+        bool differs;
+    } settings[] = {
+        { "type", stated->type != has->type },
+        { "dim", stated->dim != has->dim },
+        { "metric", stated->metric && stated->metric != has->metric },
+        { "shingle", *stated->shingle && strcmp(settled->shingle, has->shingle) != 0 },
+        { "threshold",
+          stated->has_threshold && (!has->has_threshold || stated->threshold != has->threshold) },
+        { "seed", stated->has_seed && stated->seed != has->seed },
+        { "index.family", *index->family && strcmp(index->family, own->family) != 0 },
+        { "index.tables", index->tables && index->tables != own->tables },
+        { "index.hashes", index->hashes && index->hashes != own->hashes },
+        { "index.reservoir", index->reservoir && index->reservoir != own->reservoir },
+        { "index.probes", index->probes && index->probes != own->probes },
+        { "index.sparsity", index->sparsity != 0 && index->sparsity != own->sparsity },
+    };
+
+    for (size_t i = 0; i < CISTERN_COUNT(settings); i++)
+        if (settings[i].differs)
+            return settings[i].name;
+    return NULL;
+}
+
+static cistern_status commit_empty(struct cistern_collection *collection, void *context,
+                                   cistern_error *err)
+{
+    (void)context;
+    return cistern_collection_commit(collection, (struct cistern_commit){ 0 }, err);
+}
+
+cistern_status cistern_create(cistern *db, bool *created, const char *name,
+                              const cistern_settings *settings, cistern_error *err)
+{
+    cistern_settings settled = *settings;
+    struct cistern_shape shape;
+    struct cistern_collection *existing = NULL;
+
+    CISTERN_TRY(cistern_settle(&settled, &shape, err));
+    pthread_mutex_lock(&db->naming);
+    cistern_status status = cistern_catalog_find(db, &existing, name, err);
+    if (status == CISTERN_ENOTFOUND)
+        status = found(db, name, &settled, commit_empty, NULL, err);
+    pthread_mutex_unlock(&db->naming);
+
+    const char *other = existing ? disagreement(&existing->settings, settings, &settled) : NULL;
+    if (other)
+        status = cistern_fail(
+            err, CISTERN_ECONFLICT,
+            "collection \"%s\" exists with another %s; delete it or choose another name", name,
+            other);
+    if (status == CISTERN_OK && created)
+        *created = !existing;
+    cistern_collection_free(existing);
+    return status;
+}
+
+cistern_status cistern_drop(cistern *db, const char *name, cistern_error *err)
+{
+    pthread_mutex_lock(&db->naming);
+    struct cistern_collection *collection = cistern_catalog_peek(db, name);
+    cistern_status status = collection ? CISTERN_OK : missing(name, err);
+
+    if (collection) {
+        pthread_mutex_lock(&collection->writing);
+        status =
+            cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, err);
+        if (status == CISTERN_OK) {
+            atomic_store(&collection->dropped, true);
+            rename_entry(db, name, NULL);
+        }
+        pthread_mutex_unlock(&collection->writing);
+    }
+    pthread_mutex_unlock(&db->naming);
+    cistern_collection_free(collection);
+    return status;
+}

@@ -1,0 +1,32 @@
+/* Collections by name. */
+#ifndef CISTERN_COLLECTION_CATALOG_H
+#define CISTERN_COLLECTION_CATALOG_H
+
+#include "collection/collection.h"
+
+cistern_status cistern_check_name(const char *name, cistern_error *err);
+
+/* For the caller to free; or NULL. It may be damaged. */
+struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name);
+
+/* The same, with the error for a name that is bad, unknown or damaged. */
+cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
+                                    cistern_error *err);
+
+/* With `naming` held. Room comes first, so that nothing can fail after a commit. Adding takes a
+ * count of its own, and replaces any collection of that name. */
+cistern_status cistern_catalog_make_room(cistern *db, cistern_error *err);
+void cistern_catalog_add(cistern *db, struct cistern_collection *collection);
+
+void cistern_catalog_clear(cistern *db);
+
+typedef cistern_status cistern_change(struct cistern_collection *collection, void *context,
+                                      cistern_error *err);
+
+/* Runs `change` on the named collection, and again if that is dropped or replaced meanwhile. If it
+ * is missing and there is a `first` item, the change runs on a new one, which is kept if the change
+ * commits. */
+cistern_status cistern_catalog_change(cistern *db, const char *name, const cistern_item *first,
+                                      cistern_change *change, void *context, cistern_error *err);
+
+#endif

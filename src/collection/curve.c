@@ -1,0 +1,202 @@
+#include "collection/curve.h"
+
+#include "base/sort.h"
+#include "base/util.h"
+#include "collection/segment.h"
+#include "mix.h"
+
+enum {
+    MOST_K = 100,
+    MOST_SAMPLES = 1000,
+    LEAST_SAMPLES = 400,
+    ROWS_A_SAMPLE = 100
+};
+
+/* So many of a query's nearest count for each demand. */
+static const size_t depth[CISTERN_DEMANDS] = { 1, 10, MOST_K, 10 };
+
+struct calibration {
+    const struct cistern_segment *segment;
+    const uint32_t *homes;
+    struct cistern_scorer scorer;
+    size_t n_samples;
+    struct cistern_effort *needs[CISTERN_DEMANDS]; /* By sample and rank. A reach of -1: none. */
+};
+
+static void begin_sample(const struct calibration *calibration, struct cistern_search *search,
+                         size_t sample, size_t k)
+{
+    const struct cistern_segment *segment = calibration->segment;
+    size_t n = segment->rows->n, first = sample * n / calibration->n_samples;
+    uint32_t stride = (uint32_t)((sample + 1) * n / calibration->n_samples - first);
+    size_t row = first + cistern_below(cistern_random(segment->model->seed ^ n, sample), stride);
+    struct cistern_point query = cistern_point_at(&segment->rows->points, row);
+
+    cistern_search_begin(search, &calibration->scorer, &query, k, -INFINITY);
+    search->target = (struct cistern_target){ segment->rows, &segment->copies, .excluded = row };
+}
+
+static void measure_cells(const struct calibration *calibration, struct cistern_search *search,
+                          size_t sample)
+{
+    const struct cistern_cells *cells = calibration->segment->cells;
+    size_t n;
+
+    begin_sample(calibration, search, sample, MOST_K);
+    if (!cistern_cells_search(cells, search, (struct cistern_effort){ CISTERN_FULL_REACH, 3.5 }))
+        return;
+    const struct cistern_found *truth = cistern_search_end(search, &n);
+
+    for (size_t demand = 0; demand < CISTERN_DEMANDS && !search->failed; demand++)
+        for (size_t rank = 0, k = CISTERN_MIN(depth[demand], n); rank < k; rank++) {
+            uint32_t row = (uint32_t)truth[rank].row;
+            struct cistern_effort *need =
+                &calibration->needs[demand][sample * depth[demand] + rank];
+
+            /* A copy is found with its head. */
+            if (cistern_is_head(search->target.copies, row))
+                *need = cistern_cells_need(cells, search, calibration->homes[row], row,
+                                           truth[demand == CISTERN_EDGE ? rank : k - 1].merit);
+        }
+}
+
+/* How many of the true k, whose worst has `merit`, votes find. If they decline, a search is exact.
+ */
+static size_t found_by_votes(const struct calibration *calibration, struct cistern_search *search,
+                             size_t sample, size_t k, double merit, double effort)
+{
+    size_t n, good = 0;
+
+    begin_sample(calibration, search, sample, k);
+    if (!cistern_tables_vote(calibration->segment->tables, search, effort))
+        return k;
+    for (const struct cistern_found *found = cistern_search_end(search, &n); good < n; good++)
+        if (found[good].merit < merit)
+            break;
+    return good;
+}
+
+static void measure_votes(const struct calibration *calibration, struct cistern_search *search,
+                          size_t sample)
+{
+    double merits[MOST_K];
+    size_t n;
+
+    begin_sample(calibration, search, sample, MOST_K);
+    cistern_segment_search_exactly(calibration->segment, search);
+    const struct cistern_found *truth = cistern_search_end(search, &n);
+    for (size_t rank = 0; rank < n; rank++)
+        merits[rank] = truth[rank].merit;
+
+    for (size_t demand = 0; demand < CISTERN_EDGE && n; demand++) {
+        struct cistern_effort *needs = calibration->needs[demand] + sample * depth[demand];
+        size_t k = CISTERN_MIN(depth[demand], n), done = 0;
+
+        for (int step = 0; done < k && !search->failed; step++) {
+            double effort = exp2(step / 2.0);
+            bool possible = effort <= CISTERN_MOST_VOTE_EFFORT;
+            size_t good =
+                possible ? found_by_votes(calibration, search, sample, k, merits[k - 1], effort)
+                         : k;
+
+            for (; done < good; done++)
+                needs[done] = (struct cistern_effort){ possible ? effort : INFINITY };
+        }
+    }
+}
+
+static cistern_status measure(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct calibration *calibration = context;
+    struct cistern_search search = { 0 };
+
+    for (size_t sample = begin; sample < end && !search.failed; sample++)
+        (calibration->homes ? measure_cells : measure_votes)(calibration, &search, sample);
+    cistern_search_free(&search);
+    return search.failed ? cistern_no_memory(err) : CISTERN_OK;
+}
+
+/* Each rung aims high by the standard error of its share. A query's neighbours are alike, so they
+ * count for fewer than their number. */
+static void take_quantiles(float rungs[CISTERN_RUNGS], const struct cistern_effort *needs,
+                           size_t n_needs, size_t k, bool of_sigmas, struct cistern_pair *pairs)
+{
+    size_t n = 0;
+
+    for (size_t i = 0; i < n_needs; i++) {
+        float value = (float)(of_sigmas ? needs[i].sigmas : needs[i].reach);
+        uint32_t bits;
+
+        memcpy(&bits, &value, sizeof bits); /* Floats that are not negative sort as their bits. */
+        if (needs[i].reach >= 0)
+            pairs[n++] = (struct cistern_pair){ .key = bits, .value = value };
+    }
+    cistern_sort_pairs(pairs, pairs + n, n);
+    for (size_t rung = 0; rung < CISTERN_RUNGS; rung++) {
+        double share = exp2(-(double)rung / 2);
+        double beyond = share * (double)n - sqrt(share * (double)n * sqrt((double)k));
+
+        if (beyond >= 1)
+            rungs[rung] = pairs[n - (size_t)beyond].value;
+        else /* The sample cannot speak for so small a share. */
+            rungs[rung] =
+                n && rung ? 1.1F * CISTERN_MAX(pairs[n - 1].value, rungs[rung - 1]) : INFINITY;
+    }
+}
+
+cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern_segment *segment,
+                                 const uint32_t *homes, const struct cistern_workshop *shop,
+                                 cistern_error *err)
+{
+    size_t n_rows = segment->rows->n, wanted = homes ? n_rows / ROWS_A_SAMPLE : 0;
+    size_t n = CISTERN_MIN(n_rows, CISTERN_MIN(CISTERN_MAX(wanted, LEAST_SAMPLES), MOST_SAMPLES));
+    struct calibration calibration = {
+        segment, homes, { shop->kernels, segment->model->shape.metric }, n
+    };
+    struct cistern_effort *needs = NULL;
+    struct cistern_pair *pairs = NULL;
+    cistern_status status = CISTERN_ENOMEM;
+
+    if (CISTERN_NEW_ARRAY(shop, needs, CISTERN_DEMANDS * n * MOST_K, err) &&
+        CISTERN_NEW_ARRAY(shop, pairs, 2 * n * MOST_K, err)) {
+        for (size_t demand = 0; demand < CISTERN_DEMANDS; demand++) {
+            calibration.needs[demand] = needs + demand * n * MOST_K;
+            for (size_t i = 0; i < n * depth[demand]; i++)
+                calibration.needs[demand][i].reach = -1;
+        }
+        status = cistern_parallel(shop->team, n, 16, measure, &calibration, err);
+    }
+    for (size_t demand = 0; demand < CISTERN_DEMANDS && status == CISTERN_OK; demand++) {
+        size_t k = depth[demand];
+
+        take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k, false, pairs);
+        take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k, true, pairs);
+    }
+    cistern_array_free(needs);
+    cistern_array_free(pairs);
+    return status;
+}
+
+static double between(double low, double high, double share)
+{
+    return share <= 0 ? low : isinf(low) || isinf(high) ? INFINITY : low + (high - low) * share;
+}
+
+static double at_misses(const float rungs[CISTERN_RUNGS], double place)
+{
+    size_t rung = (size_t)place;
+
+    return rung + 1 < CISTERN_RUNGS ? between(rungs[rung], rungs[rung + 1], place - (double)rung)
+                                    : INFINITY;
+}
+
+double cistern_curve_read(const float rungs[CISTERN_DEMANDS][CISTERN_RUNGS], double misses,
+                          double k, bool edge)
+{
+    double place = -2 * log2(misses), decade = CISTERN_MIN(log10(k), CISTERN_TOP_100);
+    size_t demand = (size_t)decade;
+    double effort = between(at_misses(rungs[demand], place), at_misses(rungs[demand + 1], place),
+                            decade - (double)demand);
+
+    return edge ? CISTERN_MAX(effort, at_misses(rungs[CISTERN_EDGE], place)) : effort;
+}

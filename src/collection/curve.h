@@ -1,0 +1,38 @@
+/* What makes `recall` a promise where no collision formula does: the effort that a segment's own
+ * rows, taken as queries, needed to find their true neighbours. */
+#ifndef CISTERN_COLLECTION_CURVE_H
+#define CISTERN_COLLECTION_CURVE_H
+
+#include "table/cells.h"
+
+/* The effort differs with k. At the edge, each neighbour lies right on the search's threshold. */
+enum cistern_demand {
+    CISTERN_TOP_1,
+    CISTERN_TOP_10,
+    CISTERN_TOP_100,
+    CISTERN_EDGE,
+    CISTERN_DEMANDS
+};
+
+/* At rung r, a share 2^(-r / 2) of the neighbours needed more. */
+enum {
+    CISTERN_RUNGS = 25
+};
+
+struct cistern_curve {
+    float reach[CISTERN_DEMANDS][CISTERN_RUNGS]; /* For votes, their effort. May be INFINITY. */
+    float sigmas[CISTERN_DEMANDS][CISTERN_RUNGS];
+};
+
+struct cistern_segment;
+
+/* `homes` has each row's cell if the segment is the pooler's; otherwise votes are calibrated. */
+cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern_segment *segment,
+                                 const uint32_t *homes, const struct cistern_workshop *shop,
+                                 cistern_error *err);
+
+/* The effort that misses at most `misses` of the k nearest, and of those at the edge if asked. */
+double cistern_curve_read(const float rungs[CISTERN_DEMANDS][CISTERN_RUNGS], double misses,
+                          double k, bool edge);
+
+#endif

@@ -1,0 +1,55 @@
+/* What all collections share.
+ *
+ * Locks, in the order they may be taken:
+ *   cistern.naming              creating, dropping and replacing; held across the disk
+ *   cistern_collection.writing  from reading the view to publishing the next; held across the disk
+ *   any other                   briefly, and alone. Readers take only these. */
+#ifndef CISTERN_COLLECTION_DATABASE_H
+#define CISTERN_COLLECTION_DATABASE_H
+
+#include <pthread.h>
+
+#include "collection/segment.h"
+#include "item/digest.h"
+#include "store/store.h"
+
+/* Scratch space for one thread's searches. */
+struct cistern_worker {
+    struct cistern_worker *next;
+    struct cistern_search search;
+    struct cistern_digester digester;
+    struct cistern_plan plan;
+};
+
+struct cistern_upkeep {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    bool started, wanted, closing;
+};
+
+struct cistern {
+    struct cistern_log log;
+    enum cistern_isa isa;
+    struct cistern_budget budget;
+    char *spill;
+    struct cistern_team *team, *background_team;
+    struct cistern_backend *backend;
+    struct cistern_store *store; /* NULL for memory only. */
+    struct cistern_upkeep upkeep;
+
+    pthread_mutex_t naming, catalog_lock;
+    struct cistern_buffer catalog; /* Pointers to collections, in order of name. */
+
+    pthread_mutex_t workers_lock;
+    struct cistern_worker *idle_workers;
+
+    atomic_size_t live_bytes;
+    atomic_uint_least64_t commits, merges;
+};
+
+/* NULL if out of memory. */
+struct cistern_worker *cistern_worker_take(cistern *db);
+void cistern_worker_give(cistern *db, struct cistern_worker *worker);
+
+#endif

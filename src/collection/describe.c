@@ -1,0 +1,171 @@
+/* What a collection is like now, and the keys that its model gives. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "collection/ask.h"
+#include "collection/catalog.h"
+#include "collection/upkeep.h"
+
+/* A collection with its current view and the model in force. */
+struct subject {
+    struct cistern_collection *collection;
+    struct cistern_scope scope;
+    struct cistern_model *model;
+};
+
+static void close_subject(struct subject *subject)
+{
+    cistern_model_free(subject->model);
+    cistern_scope_close(&subject->scope);
+    cistern_collection_free(subject->collection);
+}
+
+static cistern_status open_subject(struct subject *out, cistern *db, const char *name,
+                                   cistern_error *err)
+{
+    *out = (struct subject){ 0 };
+    CISTERN_TRY(cistern_catalog_find(db, &out->collection, name, err));
+    cistern_status status =
+        cistern_scope_open(&out->scope, out->collection, (cistern_text){ 0 }, err);
+
+    if (status == CISTERN_OK)
+        status = cistern_collection_model(out->collection, &out->model, out->scope.view, err);
+    if (status != CISTERN_OK)
+        close_subject(out);
+    return status;
+}
+
+cistern_status cistern_describe(cistern *db, cistern_description *out, const char *name,
+                                cistern_error *err)
+{
+    struct subject subject;
+
+    CISTERN_TRY(open_subject(&subject, db, name, err));
+    const struct cistern_view *view = subject.scope.view;
+    bool due = cistern_upkeep_due(subject.collection);
+    /* A merge that ended just now would make this view look ready. */
+    struct cistern_view *latest = cistern_collection_view(subject.collection);
+
+    *out = (cistern_description){
+        .settings = subject.collection->settings,
+        .count = subject.scope.count,
+        .segments = (uint32_t)view->n_parts,
+        .optimizing = due || latest != view,
+    };
+    out->settings.index = subject.model->index;
+    snprintf(out->settings.index.family, sizeof out->settings.index.family, "%s",
+             subject.model->family->info.name);
+    for (size_t i = 0; i < view->n_parts; i++) {
+        const struct cistern_segment *segment = view->parts[i].segment;
+
+        out->memory_bytes += segment->bytes + cistern_fields_bytes(segment->fields);
+        if (cistern_segment_model(segment))
+            cistern_fill_add(&out->fill,
+                             segment->tables ? &segment->tables->fill : &segment->cells->fill);
+    }
+    cistern_view_free(latest);
+    close_subject(&subject);
+    return CISTERN_OK;
+}
+
+struct hashing {
+    struct subject subject;
+    const cistern_item *items;
+    struct cistern_row *rows;
+    struct cistern_rows *flat;
+    cistern_hashes *hashes;
+};
+
+/* Puts the queries in flat arrays, as a device takes them. */
+static cistern_status flatten(struct hashing *hashing, size_t n, struct cistern_worker *worker,
+                              cistern_error *err)
+{
+    struct subject *subject = &hashing->subject;
+    struct cistern_blueprint blueprint =
+        cistern_blueprint_for(subject->collection, CISTERN_UNINDEXED, subject->scope.db->team);
+
+    if (!CISTERN_NEW_ARRAY(&blueprint.shop, hashing->rows, n, err))
+        return CISTERN_ENOMEM;
+    for (size_t i = 0; i < n; i++) {
+        struct cistern_question question;
+
+        CISTERN_TRY(cistern_blame(
+            err, cistern_question_from(&question, worker, &subject->scope, &hashing->items[i], err),
+            i));
+        hashing->rows[i].point = question.point;
+    }
+    return cistern_rows_new(&hashing->flat, blueprint.shape, n, cistern_read_listed_row,
+                            hashing->rows, &blueprint.shop, err);
+}
+
+static cistern_status probe_item(void *context, struct cistern_worker *worker, size_t i,
+                                 cistern_error *err)
+{
+    const struct hashing *hashing = context;
+    const struct cistern_model *model = hashing->subject.model;
+    const cistern_hashes *hashes = hashing->hashes;
+    struct cistern_point point = cistern_point_at(&hashing->flat->points, i);
+    uint32_t *keys = (uint32_t *)hashes->keys + i * hashes->tables * hashes->probes;
+
+    if (model->family->nearby(keys, model, &point, hashes->probes, &worker->search.scratch[0]))
+        return CISTERN_OK;
+    return cistern_no_memory(err);
+}
+
+static cistern_status hash_items(struct hashing *hashing, size_t n, cistern_error *err)
+{
+    const struct cistern_scope *scope = &hashing->subject.scope;
+    struct cistern_worker *worker = cistern_worker_take(scope->db);
+    bool on_device;
+
+    if (!worker)
+        return cistern_no_memory(err);
+    cistern_status status = flatten(hashing, n, worker, err);
+    cistern_worker_give(scope->db, worker);
+    CISTERN_TRY(status);
+    if (hashing->hashes->probes > 1)
+        return cistern_for_each(scope, n, probe_item, hashing, NULL, err);
+    CISTERN_TRY(cistern_backend_hash(scope->db->backend, (uint32_t *)hashing->hashes->keys,
+                                     &on_device, hashing->subject.model, &hashing->flat->points,
+                                     scope->db->team, err));
+    hashing->hashes->device = on_device ? "opencl" : "cpu";
+    return CISTERN_OK;
+}
+
+static cistern_status hash_within_budget(struct hashing *hashing, struct cistern_charge *charge,
+                                         size_t n, uint32_t probes, cistern_error *err)
+{
+    const struct cistern_model *model = hashing->subject.model;
+    size_t bytes = sizeof *hashing->hashes + n * model->index.tables * probes * sizeof(uint32_t);
+
+    if (probes > cistern_model_most_probes(model))
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "probes is %u, but this collection's %s model gives at most %u", probes,
+                            model->family->info.name, cistern_model_most_probes(model));
+    CISTERN_TRY(cistern_charge_set(charge, bytes, err));
+    if (!(hashing->hashes = malloc(bytes)))
+        return cistern_no_memory(err);
+    *hashing->hashes = (cistern_hashes){ (uint32_t *)(hashing->hashes + 1), model->index.tables,
+                                         probes, model->id, "cpu" };
+    return n ? hash_items(hashing, n, err) : CISTERN_OK;
+}
+
+cistern_status cistern_hash(cistern *db, cistern_hashes **out, const char *name,
+                            const cistern_item *items, size_t n, uint32_t probes,
+                            cistern_error *err)
+{
+    struct hashing hashing = { .items = items };
+    struct cistern_charge charge = { &db->budget };
+
+    CISTERN_TRY(open_subject(&hashing.subject, db, name, err));
+    cistern_status status = hash_within_budget(&hashing, &charge, n, CISTERN_MAX(probes, 1), err);
+    if (status == CISTERN_OK)
+        *out = hashing.hashes;
+    else
+        free(hashing.hashes);
+    cistern_charge_set(&charge, 0, NULL);
+    cistern_rows_free(hashing.flat);
+    cistern_array_free(hashing.rows);
+    close_subject(&hashing.subject);
+    return status;
+}

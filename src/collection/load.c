@@ -1,0 +1,116 @@
+#include "collection/load.h"
+
+#include <stdlib.h>
+
+#include "collection/catalog.h"
+#include "collection/prepare.h"
+#include "collection/upkeep.h"
+#include "collection/write.h"
+
+static cistern_status begin(void *context, const cistern_settings *settings, cistern_text state,
+                            cistern_error *err)
+{
+    struct cistern_collection *collection = context;
+
+    CISTERN_TRY(cistern_collection_configure(collection, settings, err));
+    /* Without it the collection trains again, which only takes longer. */
+    if (state.size)
+        cistern_model_load(&collection->trained, &collection->settings, &collection->shape, state,
+                           NULL);
+    return CISTERN_OK;
+}
+
+static cistern_status take(void *context, const struct cistern_record *records, size_t n,
+                           cistern_error *err)
+{
+    struct cistern_collection *collection = context;
+    struct cistern_segment *segment;
+
+    if (n == 0)
+        return CISTERN_OK;
+    CISTERN_TRY(cistern_prepare(collection, &segment, &records->item, sizeof *records, n,
+                                CISTERN_UNINDEXED, err));
+    for (size_t i = 0; i < n; i++)
+        segment->rows->keys[i] = records[i].key;
+    return cistern_write(collection, segment,
+                         collection->phase == CISTERN_LOADING ? NULL : cistern_replace_rows, NULL,
+                         err);
+}
+
+struct cistern_loader cistern_loader_for(struct cistern_collection *collection)
+{
+    return (struct cistern_loader){ begin, take, collection };
+}
+
+cistern_status cistern_load_finish(struct cistern_collection *collection, cistern_error *err)
+{
+    CISTERN_TRY(cistern_upkeep_finish(collection, err));
+    cistern_model_free(collection->trained);
+    collection->trained = NULL;
+    return CISTERN_OK;
+}
+
+static cistern_status set_aside(struct cistern_collection *collection, const cistern_error *cause,
+                                cistern_error *err)
+{
+    struct cistern_view *empty = cistern_view_splice(NULL, 0, 0, NULL);
+
+    if (!empty)
+        return cistern_no_memory(err);
+    cistern_collection_publish(collection, empty, false);
+    collection->damaged = true;
+    cistern_error_set(&collection->damage,
+                      "collection \"%s\" is damaged: %s; restore a snapshot over it, or delete it",
+                      collection->name.text, cause->message);
+    cistern_log(&collection->db->log, "%s", collection->damage.message);
+    return CISTERN_OK;
+}
+
+static cistern_status load(struct cistern_collection *collection, cistern_error *err)
+{
+    struct cistern_loader loader = cistern_loader_for(collection);
+    cistern_error cause;
+    cistern_status status =
+        cistern_store_load(collection->db->store, collection->number, &loader, &cause);
+
+    if (status == CISTERN_OK)
+        status = cistern_load_finish(collection, &cause);
+    if (status == CISTERN_EDAMAGED || status == CISTERN_EINVAL)
+        return set_aside(collection, &cause, err);
+    if (status != CISTERN_OK)
+        return cistern_fail(err, status, "cannot load collection \"%s\": %s", collection->name.text,
+                            cause.message);
+    return CISTERN_OK;
+}
+
+static cistern_status load_stored(cistern *db, const struct cistern_stored *stored,
+                                  cistern_error *err)
+{
+    struct cistern_collection *collection;
+
+    CISTERN_TRY(cistern_catalog_make_room(db, err));
+    CISTERN_TRY(cistern_collection_new(&collection, db, stored->name.text, err));
+    collection->number = stored->collection;
+    collection->committed = true;
+    collection->phase = CISTERN_LOADING;
+    cistern_status status = load(collection, err);
+
+    collection->phase = CISTERN_SERVING;
+    if (status == CISTERN_OK)
+        cistern_catalog_add(db, collection);
+    cistern_collection_free(collection);
+    return status;
+}
+
+cistern_status cistern_load_all(cistern *db, cistern_error *err)
+{
+    struct cistern_stored *stored;
+    cistern_status status = CISTERN_OK;
+    size_t n;
+
+    CISTERN_TRY(cistern_store_list(db->store, &stored, &n, err));
+    for (size_t i = 0; i < n && status == CISTERN_OK; i++)
+        status = load_stored(db, &stored[i], err);
+    free(stored);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* The border for search options: checks them, and fills in their defaults. */
+#ifndef CISTERN_COLLECTION_REQUEST_H
+#define CISTERN_COLLECTION_REQUEST_H
+
+#include "collection/scope.h"
+
+/* The scope and the request for searching the named collection. `options` may be NULL. */
+cistern_status cistern_open_search(cistern *db, struct cistern_scope *scope,
+                                   struct cistern_request *request, const char *name,
+                                   const cistern_search_options *options, cistern_error *err);
+
+/* Asks for every match, however many. */
+cistern_status cistern_request_for_duplicates(struct cistern_request *out,
+                                              const struct cistern_collection *collection,
+                                              const cistern_duplicate_options *options,
+                                              cistern_error *err);
+
+#endif

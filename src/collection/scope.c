@@ -1,0 +1,109 @@
+#include "collection/scope.h"
+
+#include <stdlib.h>
+
+struct cistern_passing {
+    uint64_t *skip;
+    size_t count;
+};
+
+/* Turns the rows that pass into the rows to skip, and returns how many are left. */
+static size_t invert(uint64_t *bits, const uint64_t *dead, size_t n_words)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < n_words; i++) {
+        uint64_t left = dead ? bits[i] & ~dead[i] : bits[i];
+
+        count += (size_t)__builtin_popcountll(left);
+        bits[i] = ~left;
+    }
+    return count;
+}
+
+static cistern_status apply_filter(struct cistern_scope *scope, const struct cistern_filter *filter,
+                                   cistern_error *err)
+{
+    const struct cistern_view *view = scope->view;
+    size_t n_words = 1;
+
+    for (size_t i = 0; i < view->n_parts; i++)
+        n_words += cistern_bitset_words(view->parts[i].segment->rows->n);
+    scope->passing = malloc(view->n_parts * sizeof *scope->passing + n_words * sizeof(uint64_t));
+    if (!scope->passing)
+        return cistern_no_memory(err);
+
+    uint64_t *bits = (uint64_t *)(scope->passing + view->n_parts);
+    scope->count = 0;
+    for (size_t i = 0; i < view->n_parts; i++, bits += n_words) {
+        const struct cistern_part *part = &view->parts[i];
+
+        n_words = cistern_bitset_words(part->segment->rows->n);
+        CISTERN_TRY(
+            cistern_fields_select(part->segment->fields, bits, filter, scope->db->team, err));
+        scope->passing[i] =
+            (struct cistern_passing){ bits, invert(bits, cistern_dead_rows(part), n_words) };
+        scope->count += scope->passing[i].count;
+    }
+    return CISTERN_OK;
+}
+
+cistern_status cistern_scope_over(struct cistern_scope *out,
+                                  const struct cistern_collection *collection,
+                                  struct cistern_view *view, const struct cistern_filter *filter,
+                                  cistern_error *err)
+{
+    *out = (struct cistern_scope){ collection->db, collection->shape, cistern_view_share(view),
+                                   cistern_view_count(view) };
+    cistern_status status = filter ? apply_filter(out, filter, err) : CISTERN_OK;
+
+    if (status != CISTERN_OK)
+        cistern_scope_close(out);
+    return status;
+}
+
+cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_collection *collection,
+                                  cistern_text filter, cistern_error *err)
+{
+    struct cistern_filter *parsed;
+
+    CISTERN_TRY(cistern_filter_new(&parsed, filter, err));
+    struct cistern_view *view = cistern_collection_view(collection);
+    cistern_status status = cistern_scope_over(out, collection, view, parsed, err);
+
+    cistern_view_free(view);
+    cistern_filter_free(parsed);
+    return status;
+}
+
+void cistern_scope_close(struct cistern_scope *scope)
+{
+    cistern_view_free(scope->view);
+    free(scope->passing);
+    *scope = (struct cistern_scope){ 0 };
+}
+
+struct cistern_target cistern_scope_target(const struct cistern_scope *scope, size_t at)
+{
+    const struct cistern_part *part = &scope->view->parts[at];
+
+    return (struct cistern_target){
+        .rows = part->segment->rows,
+        .copies = &part->segment->copies,
+        .skip = scope->passing ? scope->passing[at].skip : cistern_dead_rows(part),
+        .n_unskipped = scope->passing ? scope->passing[at].count : part->n_live,
+        .excluded = SIZE_MAX,
+    };
+}
+
+bool cistern_scope_seek(const struct cistern_scope *scope, struct cistern_place *place)
+{
+    for (; place->part < scope->view->n_parts; place->part++, place->row = 0) {
+        struct cistern_target target = cistern_scope_target(scope, place->part);
+
+        place->row = (uint32_t)cistern_next_clear(target.skip, place->row, target.rows->n);
+        if (place->row < target.rows->n)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,134 @@
+/* Choosing how to search one segment. Each way may decline, and the scan never does. */
+#include "base/util.h"
+#include "collection/segment.h"
+
+/* Beyond this recall only exact search can make the promise. */
+#define MOST_APPROXIMATE 0.999
+
+/* The share of the allowed misses that go to cells left unread; the rest go to sketches. */
+#define MISSES_BY_REACH 0.7
+
+static const char *const tables = "tables", *const postings = "postings", *const scan = "scan";
+
+/* How many rows could be scored exactly in the time that the next best way takes. The figures are
+ * nanoseconds. */
+static size_t worth_scoring(const struct cistern_segment *segment,
+                            const struct cistern_point *query)
+{
+    double n = (double)segment->rows->n, size = (double)query->n;
+
+    if (segment->postings)
+        return (size_t)((2000 + 10 * size + 0.3 * n) / (40 + size));
+    if (segment->cells)
+        return (size_t)((2000 + n * (0.5 + size / 200)) / (30 + size / 4));
+    return SIZE_MAX / 64;
+}
+
+static bool by_formula(const struct cistern_segment *segment, struct cistern_search *search,
+                       struct cistern_plan *plan, const struct cistern_request *request)
+{
+    const struct cistern_model *model = segment->model;
+
+    if (!plan->made || plan->model != model->id) {
+        plan->n_probes =
+            model->family->plan(plan->probes, model, &search->query, request->threshold,
+                                request->recall, &search->scratch[0]);
+        plan->model = model->id;
+        plan->made = true;
+    }
+    return plan->n_probes &&
+           cistern_tables_search(segment->tables, search, plan->probes, plan->n_probes,
+                                 worth_scoring(segment, &search->query));
+}
+
+/* With rows skipped, the k nearest that are left lie as far out as a larger k would. */
+static double effective_k(const struct cistern_search *search)
+{
+    return (double)search->k * (double)search->target.rows->n / (double)search->target.n_unskipped;
+}
+
+static bool by_votes(const struct cistern_segment *segment, struct cistern_search *search,
+                     double misses)
+{
+    const struct cistern_curve *curve = segment->curve;
+    double effort = cistern_curve_read(curve->reach, misses, effective_k(search), false);
+
+    /* Skipped rows fill reservoirs, and calibration saw neither them nor a larger k. */
+    return effort <= CISTERN_MOST_VOTE_EFFORT && search->k <= 100 &&
+           search->target.n_unskipped >= search->target.rows->n / 8 * 7 &&
+           cistern_tables_vote(segment->tables, search, effort);
+}
+
+static struct cistern_effort effort_for(const struct cistern_segment *segment,
+                                        const struct cistern_search *search, double misses)
+{
+    /* For any data: a normal error passes this many sigmas a third as often as `misses`. */
+    struct cistern_effort safe = { CISTERN_FULL_REACH, sqrt(-2 * log(misses)) - 0.3 };
+    const struct cistern_curve *curve = segment->tables ? NULL : segment->curve;
+
+    if (!curve)
+        return safe;
+    /* A floor from a threshold or another segment, or a filter, may leave answers near the edge. */
+    double k = effective_k(search);
+    bool edge = search->floor > -INFINITY || k > 1.5 * (double)search->k;
+    double reach = cistern_curve_read(curve->reach, misses * MISSES_BY_REACH, k, edge);
+    double sigmas = cistern_curve_read(curve->sigmas, misses * (1 - MISSES_BY_REACH), k, edge);
+
+    return (struct cistern_effort){ CISTERN_MIN(reach, safe.reach),
+                                    CISTERN_MIN(sigmas, safe.sigmas) };
+}
+
+/* Ways that miss nothing, though sparse cosine may pick other ties at 0 unless `every_tie`. */
+static const char *search_fully(const struct cistern_segment *segment,
+                                struct cistern_search *search, bool every_tie)
+{
+    static const struct cistern_effort exact = { CISTERN_FULL_REACH, INFINITY };
+
+    if (segment->postings && segment->postings->weighted) {
+        cistern_postings_weigh(segment->postings, search, every_tie);
+        return postings;
+    }
+    if (segment->postings && cistern_postings_count(segment->postings, search))
+        return postings;
+    if (!segment->cells || !cistern_cells_search(segment->cells, search, exact))
+        cistern_search_scan(search);
+    return scan;
+}
+
+void cistern_segment_search_exactly(const struct cistern_segment *segment,
+                                    struct cistern_search *search)
+{
+    search_fully(segment, search, true);
+}
+
+/* An index must read further the fewer rows pass, while a scan reads less. */
+static bool few_pass(const struct cistern_segment *segment, const struct cistern_search *search)
+{
+    size_t n = search->target.n_unskipped, all = segment->rows->n;
+
+    if (segment->postings)
+        return n < all / 2 && n <= worth_scoring(segment, &search->query);
+    return n < all / 4 && n * n <= 16 * all;
+}
+
+const char *cistern_segment_search(const struct cistern_segment *segment,
+                                   struct cistern_search *search, struct cistern_plan *plan,
+                                   const struct cistern_request *request)
+{
+    double misses = 1 - request->recall;
+
+    if (search->target.skip && few_pass(segment, search)) {
+        cistern_search_scan(search);
+        return scan;
+    }
+    if (request->recall > MOST_APPROXIMATE || request->scorer.containment)
+        return search_fully(segment, search, true);
+    if (segment->tables &&
+        (request->has_threshold ? by_formula(segment, search, plan, request)
+                                : segment->curve && by_votes(segment, search, misses)))
+        return tables;
+    if (segment->cells &&
+        cistern_cells_search(segment->cells, search, effort_for(segment, search, misses)))
+        return segment->cells->n_cells > 1 ? tables : scan;
+    return search_fully(segment, search, false);
+}

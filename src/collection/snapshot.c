@@ -1,0 +1,202 @@
+/* Writing a view out as a snapshot, and restoring one under a name. */
+#include "store/snapshot.h"
+
+#include <stdlib.h>
+
+#include "collection/catalog.h"
+#include "collection/load.h"
+#include "collection/scope.h"
+
+enum {
+    PIECE_BYTES = 256 << 10
+};
+
+struct cistern_snapshot {
+    struct cistern_scope scope;
+    struct cistern_place next;
+    struct cistern_snapshot_writer *writer;
+    struct cistern_buffer piece;
+    bool begun, ended;
+};
+
+static cistern_status begin_snapshot(cistern_snapshot *snapshot,
+                                     struct cistern_collection *collection, cistern_error *err)
+{
+    struct cistern_buffer state = { 0 };
+
+    CISTERN_TRY(cistern_scope_open(&snapshot->scope, collection, (cistern_text){ 0 }, err));
+    cistern_save_state(snapshot->scope.view, &state);
+    if (!state.failed)
+        snapshot->writer = cistern_snapshot_writer_new(&snapshot->piece, &collection->settings,
+                                                       (cistern_text){ state.data, state.size });
+    cistern_buffer_free(&state);
+    return snapshot->writer ? CISTERN_OK : cistern_no_memory(err);
+}
+
+cistern_status cistern_snapshot_new(cistern *db, cistern_snapshot **out, const char *name,
+                                    cistern_error *err)
+{
+    struct cistern_collection *collection;
+
+    CISTERN_TRY(cistern_catalog_find(db, &collection, name, err));
+    cistern_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    cistern_status status =
+        snapshot ? begin_snapshot(snapshot, collection, err) : cistern_no_memory(err);
+
+    cistern_collection_free(collection);
+    if (status == CISTERN_OK)
+        *out = snapshot;
+    else
+        cistern_snapshot_free(snapshot);
+    return status;
+}
+
+cistern_status cistern_snapshot_read(cistern_snapshot *snapshot, cistern_text *piece,
+                                     cistern_error *err)
+{
+    struct cistern_buffer *out = &snapshot->piece;
+
+    out->size = snapshot->begun ? 0 : out->size;
+    snapshot->begun = true;
+    for (; !snapshot->ended && !out->failed && out->size < PIECE_BYTES; snapshot->next.row++) {
+        snapshot->ended = !cistern_scope_seek(&snapshot->scope, &snapshot->next);
+        if (snapshot->ended) {
+            cistern_snapshot_write_end(snapshot->writer, out);
+        } else {
+            cistern_item item = cistern_row_item(
+                snapshot->scope.view->parts[snapshot->next.part].segment->rows, snapshot->next.row);
+
+            cistern_snapshot_write_item(snapshot->writer, out, &item);
+        }
+    }
+    if (out->failed)
+        return cistern_no_memory(err);
+    *piece = (cistern_text){ out->data, out->size };
+    return CISTERN_OK;
+}
+
+void cistern_snapshot_free(cistern_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    cistern_snapshot_writer_free(snapshot->writer);
+    cistern_buffer_free(&snapshot->piece);
+    cistern_scope_close(&snapshot->scope);
+    free(snapshot);
+}
+
+struct cistern_restore {
+    struct cistern_collection *collection;
+    struct cistern_snapshot_reader *reader;
+    bool replace;
+    cistern_status status; /* A failure sticks, and so does success. */
+};
+
+static cistern_status check_unused(const struct cistern_collection *existing, bool replace,
+                                   cistern_error *err)
+{
+    if (!existing || replace)
+        return CISTERN_OK;
+    return cistern_fail(err, CISTERN_ECONFLICT,
+                        "collection \"%s\" exists; choose another name, or ask to replace it",
+                        existing->name.text);
+}
+
+cistern_status cistern_restore_new(cistern *db, cistern_restore **out, const char *name,
+                                   bool replace, cistern_error *err)
+{
+    CISTERN_TRY(cistern_check_name(name, err));
+    struct cistern_collection *existing = cistern_catalog_peek(db, name);
+    cistern_status status = check_unused(existing, replace, err);
+
+    cistern_collection_free(existing);
+    CISTERN_TRY(status);
+
+    cistern_restore *restore = calloc(1, sizeof *restore);
+    if (restore && cistern_collection_new(&restore->collection, db, name, NULL) == CISTERN_OK) {
+        struct cistern_loader loader = cistern_loader_for(restore->collection);
+
+        restore->collection->phase = CISTERN_RESTORING;
+        restore->replace = replace;
+        restore->reader = cistern_snapshot_reader_new(&loader);
+    }
+    if (!restore || !restore->reader) {
+        cistern_restore_free(restore);
+        return cistern_no_memory(err);
+    }
+    *out = restore;
+    return CISTERN_OK;
+}
+
+static cistern_status check_open(const cistern_restore *restore, cistern_error *err)
+{
+    if (restore->status == CISTERN_OK && restore->collection->phase == CISTERN_RESTORING)
+        return CISTERN_OK;
+    return cistern_fail(err, CISTERN_EINVAL, "this restore has already ended");
+}
+
+cistern_status cistern_restore_write(cistern_restore *restore, const void *bytes, size_t size,
+                                     cistern_error *err)
+{
+    CISTERN_TRY(check_open(restore, err));
+    return restore->status = cistern_snapshot_feed(restore->reader, bytes, size, err);
+}
+
+/* With `naming` held, and the `writing` of the collection that is replaced, if any. */
+static cistern_status swap(cistern_restore *restore, struct cistern_collection *existing,
+                           cistern_error *err)
+{
+    struct cistern_collection *collection = restore->collection;
+
+    CISTERN_TRY(check_unused(existing, restore->replace, err));
+    CISTERN_TRY(cistern_catalog_make_room(collection->db, err));
+    CISTERN_TRY(cistern_collection_commit(
+        collection, (struct cistern_commit){ .name = collection->name.text }, err));
+    collection->phase = CISTERN_SERVING;
+    if (existing)
+        atomic_store(&existing->dropped, true);
+    cistern_catalog_add(collection->db, collection);
+    return CISTERN_OK;
+}
+
+static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_error *err)
+{
+    cistern *db = restore->collection->db;
+
+    CISTERN_TRY(cistern_snapshot_feed_end(restore->reader, err));
+    CISTERN_TRY(cistern_load_finish(restore->collection, err));
+    size_t restored = cistern_view_count(restore->collection->view);
+
+    pthread_mutex_lock(&db->naming);
+    struct cistern_collection *existing = cistern_catalog_peek(db, restore->collection->name.text);
+    if (existing)
+        pthread_mutex_lock(&existing->writing);
+    cistern_status status = swap(restore, existing, err);
+    if (existing)
+        pthread_mutex_unlock(&existing->writing);
+    pthread_mutex_unlock(&db->naming);
+    cistern_collection_free(existing);
+    if (status == CISTERN_OK && count)
+        *count = restored;
+    return status;
+}
+
+cistern_status cistern_restore_finish(cistern_restore *restore, uint64_t *count, cistern_error *err)
+{
+    CISTERN_TRY(check_open(restore, err));
+    return restore->status = finish(restore, count, err);
+}
+
+void cistern_restore_free(cistern_restore *restore)
+{
+    if (!restore)
+        return;
+    struct cistern_collection *collection = restore->collection;
+
+    /* If this fails, the store removes the nameless rows when it next opens. */
+    if (collection && collection->phase == CISTERN_RESTORING && collection->committed)
+        cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, NULL);
+    cistern_snapshot_reader_free(restore->reader);
+    cistern_collection_free(collection);
+    free(restore);
+}

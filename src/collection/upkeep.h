@@ -1,0 +1,20 @@
+/* When to merge. Writers tidy away small segments; a background thread does the rest, a little
+ * while writes go on and thoroughly once they pause. A merge claims its segments, so several may
+ * run at once. */
+#ifndef CISTERN_COLLECTION_UPKEEP_H
+#define CISTERN_COLLECTION_UPKEEP_H
+
+#include "collection/collection.h"
+
+cistern_status cistern_upkeep_start(cistern *db, cistern_error *err);
+void cistern_upkeep_stop(cistern *db);
+
+void cistern_upkeep_after_write(struct cistern_collection *collection);
+
+/* Whether a merge is running or due. */
+bool cistern_upkeep_due(struct cistern_collection *collection);
+
+/* Merges and indexes all that has been written so far, on the caller's thread. */
+cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cistern_error *err);
+
+#endif

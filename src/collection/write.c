@@ -1,0 +1,172 @@
+#include "collection/write.h"
+
+#include "collection/prepare.h"
+#include "collection/upkeep.h"
+
+struct write {
+    struct cistern_turn turn;
+    struct cistern_segment *segment;
+    cistern_editor *editor;
+    void *context;
+    cistern_status status;
+    cistern_error error;
+};
+
+struct additions {
+    const struct cistern_view *view;
+    struct cistern_place *places;
+};
+
+cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place place,
+                                 cistern_error *err)
+{
+    const uint64_t *key = &edit->draft->parts[place.part].segment->rows->keys[place.row];
+
+    /* A row that comes and goes within one commit never reaches the store. */
+    if (place.part < edit->n_stored_parts &&
+        !cistern_buffer_append(edit->deleted_keys, key, sizeof *key))
+        return cistern_no_memory(err);
+    return cistern_view_kill(edit->draft, place, err);
+}
+
+static cistern_status admit(const struct cistern_edit *edit, cistern_error *err)
+{
+    const struct cistern_collection *collection = edit->collection;
+    size_t after = cistern_view_live_bytes(edit->draft);
+
+    if (collection->phase == CISTERN_LOADING || after <= cistern_view_live_bytes(edit->before))
+        return CISTERN_OK;
+    size_t published = cistern_view_live_bytes(collection->view);
+    return cistern_admit(collection->db, after - CISTERN_MIN(after, published), err);
+}
+
+/* Moves edit->before on, or leaves everything as it was. */
+static cistern_status apply(struct cistern_edit *edit, struct write *write)
+{
+    size_t n_parts = edit->before->n_parts, n_deleted = edit->deleted_keys->size;
+    cistern_status status = CISTERN_OK;
+
+    edit->draft = cistern_view_splice(edit->before, n_parts, n_parts, write->segment);
+    if (!edit->draft)
+        return cistern_no_memory(&write->error);
+    if (write->editor)
+        status = write->editor(edit, write->context, &write->error);
+    if (status == CISTERN_OK)
+        status = admit(edit, &write->error);
+    if (status != CISTERN_OK) {
+        edit->deleted_keys->size = n_deleted;
+        edit->deleted_keys->failed = false;
+    }
+    cistern_view_free(status == CISTERN_OK ? edit->before : edit->draft);
+    edit->before = status == CISTERN_OK ? edit->draft : edit->before;
+    return status;
+}
+
+static void give_keys(struct cistern_collection *collection, struct cistern_rows *rows)
+{
+    if (collection->phase == CISTERN_LOADING) {
+        atomic_store(&collection->next_key, rows->keys[rows->n - 1] + 1);
+        return;
+    }
+    uint64_t first = atomic_fetch_add(&collection->next_key, rows->n);
+
+    for (size_t row = 0; row < rows->n; row++)
+        rows->keys[row] = first + row;
+}
+
+static struct cistern_record read_addition(const void *context, size_t i)
+{
+    const struct additions *additions = context;
+    struct cistern_place place = additions->places[i];
+    const struct cistern_rows *rows = additions->view->parts[place.part].segment->rows;
+
+    return (struct cistern_record){ rows->keys[place.row], cistern_row_item(rows, place.row) };
+}
+
+static cistern_status commit(const struct cistern_edit *edit, cistern_error *err)
+{
+    const struct cistern_view *view = edit->before;
+    struct additions additions = { view };
+    struct cistern_commit changes = {
+        .put = read_addition,
+        .context = &additions,
+        .deletes = (const uint64_t *)edit->deleted_keys->data,
+        .n_deletes = edit->deleted_keys->size / sizeof(uint64_t),
+    };
+    cistern_status status = CISTERN_OK;
+
+    for (size_t i = edit->n_stored_parts; i < view->n_parts; i++)
+        give_keys(edit->collection, view->parts[i].segment->rows);
+    /* Outside the budget, so that deleting works when memory is full. */
+    additions.places =
+        cistern_view_list(view, &changes.n_puts, edit->n_stored_parts, view->n_parts, NULL, err);
+    if (!additions.places)
+        return CISTERN_ENOMEM;
+    if (changes.n_puts || changes.n_deletes)
+        status = cistern_collection_commit(edit->collection, changes, err);
+    cistern_array_free(additions.places);
+    return status;
+}
+
+static void write_together(void *context, struct cistern_turn *turns)
+{
+    struct cistern_collection *collection = context;
+    struct cistern_buffer deleted_keys = { 0 };
+    cistern_error error;
+
+    pthread_mutex_lock(&collection->writing);
+    struct cistern_edit edit = { collection, cistern_view_share(collection->view), NULL,
+                                 &deleted_keys, collection->view->n_parts };
+    bool dropped = atomic_load(&collection->dropped);
+
+    for (struct cistern_turn *turn = turns; turn && !dropped; turn = turn->next)
+        ((struct write *)turn)->status = apply(&edit, (struct write *)turn);
+
+    cistern_status status =
+        dropped ? cistern_fail(&error, CISTERN_ENOTFOUND, "the collection was deleted")
+                : commit(&edit, &error);
+    if (status == CISTERN_OK)
+        cistern_collection_publish(collection, edit.before, true);
+    else
+        cistern_view_free(edit.before);
+    pthread_mutex_unlock(&collection->writing);
+
+    /* Even a write that failed by itself may have done so over rows that are now lost. */
+    for (struct cistern_turn *turn = turns; turn && status != CISTERN_OK; turn = turn->next) {
+        ((struct write *)turn)->status = status;
+        ((struct write *)turn)->error = error;
+    }
+    cistern_buffer_free(&deleted_keys);
+}
+
+cistern_status cistern_write(struct cistern_collection *collection, struct cistern_segment *segment,
+                             cistern_editor *editor, void *context, cistern_error *err)
+{
+    struct write write = { .segment = segment, .editor = editor, .context = context };
+
+    cistern_combine(&collection->writers, &write.turn, write_together, collection);
+    cistern_segment_free(segment);
+    if (write.status == CISTERN_OK)
+        cistern_upkeep_after_write(collection);
+    else if (err)
+        *err = write.error;
+    return write.status;
+}
+
+cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+{
+    uint32_t part = (uint32_t)edit->before->n_parts;
+    const struct cistern_rows *rows = edit->draft->parts[part].segment->rows;
+
+    (void)context;
+    for (uint32_t row = 0; row < rows->n; row++) {
+        cistern_text id = cistern_row_id(rows, row);
+        struct cistern_place place = { part, row };
+        bool repeated =
+            rows->repeats_ids && cistern_rows_find(rows, id, cistern_id_hash(id)) != row;
+
+        if (repeated || cistern_view_find(edit->before, &place, id))
+            CISTERN_TRY(cistern_edit_kill(edit, place, err));
+    }
+    return CISTERN_OK;
+}

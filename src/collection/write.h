@@ -1,0 +1,33 @@
+/* The one way that items change. Concurrent writers queue up; one of them applies all their edits
+ * to a draft in order, commits the lot with one flush, and only then publishes it. Everything that
+ * can fail comes before the commit, and a failure drops the draft. */
+#ifndef CISTERN_COLLECTION_WRITE_H
+#define CISTERN_COLLECTION_WRITE_H
+
+#include "collection/collection.h"
+
+struct cistern_edit {
+    struct cistern_collection *collection;
+    struct cistern_view *before;
+    struct cistern_view
+        *draft; /* `before`, then a last part for the new segment if there is one. */
+
+    struct cistern_buffer *deleted_keys;
+    size_t n_stored_parts;
+};
+
+/* May run on another writer's thread. */
+typedef cistern_status cistern_editor(struct cistern_edit *edit, void *context, cistern_error *err);
+
+cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place place,
+                                 cistern_error *err);
+
+/* Adds `segment` and runs `editor`; either may be NULL. Takes over the count on the segment.
+ * CISTERN_ENOTFOUND if the collection has been dropped. */
+cistern_status cistern_write(struct cistern_collection *collection, struct cistern_segment *segment,
+                             cistern_editor *editor, void *context, cistern_error *err);
+
+/* The editor of an upsert: deletes the rows that the new ones replace. */
+cistern_editor cistern_replace_rows;
+
+#endif

@@ -1,0 +1,142 @@
+/* The inner loops of search. search_loops.h holds each loop once; the file for an instruction set
+ * supplies the few steps that a compiler cannot vectorise. All give the same bits. */
+#ifndef CISTERN_SIMD_SEARCH_H
+#define CISTERN_SIMD_SEARCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "simd/isa.h"
+
+enum {
+    CISTERN_LANES = 16,       /* Sketches in a block; floats in a step. */
+    CISTERN_ROTATIONS = 3,    /* Rounds of a random rotation. */
+    CISTERN_SWEEP_STEP = 32,  /* Rows in a step of a sweep. */
+    CISTERN_SWEEP_HITS = 64,  /* Room that a sweep needs for its hits. */
+    CISTERN_MAP_GROUP = 8,    /* Bitmaps added at once; also their length's multiple, in words. */
+    CISTERN_TILE_WORDS = 256, /* Of each bitmap at a time, so that the planes stay in L1. */
+    CISTERN_MAX_PLANES = 16
+};
+
+struct cistern_hit {
+    uint32_t at;
+    float value;
+};
+
+/* A block holds 16 sketches of `n_bytes` each: byte j of sketch i is at j * 16 + i. Then come 16
+ * floats `base` and 16 floats `factor`. */
+static inline size_t cistern_block_bytes(size_t n_bytes)
+{
+    return CISTERN_LANES * (n_bytes + 2 * sizeof(float));
+}
+
+/* A sketch's value is base + offset - factor * (sum * slope + bias), where `sum` adds one entry of
+ * the lookup tables for each of its nibbles. */
+struct cistern_sketch_scan {
+    const uint8_t *blocks;
+    size_t n_bytes;        /* A multiple of 4. */
+    const uint8_t *lookup; /* 16 entries for each low nibble, then for each high one. */
+    float offset, slope, bias;
+    float limit;
+};
+
+/* A row's count is counts[row] plus its bit of each plane, and must reach both `least` and
+ * fixed + (sizes[row] * slope >> 16). */
+struct cistern_count_sweep {
+    uint16_t *counts; /* Zeroed as they are read. */
+    const uint16_t *sizes;
+    const uint64_t *planes; /* For the tile that holds the rows. */
+    unsigned n_planes;
+    uint16_t least, fixed, slope;
+};
+
+/* A row's sum is sums[row] plus its byte of each column times that column's weight. */
+struct cistern_weight_sweep {
+    float *sums; /* Zeroed as they are read. */
+    const int8_t *const *columns;
+    const float *weights;
+    size_t n_columns;
+    float least;
+};
+
+struct cistern_search_kernels {
+    /* Exact scores. */
+    double (*dot)(const float *a, const float *b, size_t n);
+    double (*squared_distance)(const float *a, const float *b, size_t n);
+    size_t (*intersect)(const uint64_t *a, size_t n_a, const uint64_t *b, size_t n_b);
+
+    /* Against 8-bit codes. From here on, counts of floats are multiples of 16. */
+    float (*code_dot)(const float *query, const int8_t *codes, size_t n);
+    float (*code_distance)(const float *query, const int8_t *codes, float step, size_t n);
+
+    /* An orthogonal map, given CISTERN_ROTATIONS * n signs. n is a multiple of 32. */
+    void (*rotate)(float *x, const float *signs, size_t n);
+
+    /* Writes the sign bits of x - origin to every 16th byte. sums: its squared length, its sum of
+     * magnitudes, and the dot product of `origin` with the signs. */
+    void (*sketch)(uint8_t *bytes, float sums[3], const float *x, const float *origin, size_t n);
+
+    /* Fills n * 4 bytes so that the dot product of `x` with a sketch's signs is about
+     * sum * *step + *zero. No sum passes 65,535. */
+    void (*make_lookup)(uint8_t *lookup, float *step, float *zero, const float *x, size_t n);
+
+    /* Each of these writes the positions whose value is at most the limit, and returns how many. */
+    size_t (*scan_sketches)(struct cistern_hit *hits, const struct cistern_sketch_scan *scan,
+                            size_t begin, size_t end);
+    size_t (*select_below)(struct cistern_hit *hits, const float *values, size_t n, float limit);
+
+    /* out = scale * a - 2 * b + shift. Returns the least. */
+    float (*combine)(float *out, const float *a, float scale, const float *b, float shift,
+                     size_t n);
+
+    /* Counts, for each bit of words [begin, begin + n_words), the bitmaps that have it. Bit p of
+     * the counts goes to planes[p * CISTERN_TILE_WORDS]. There are at least three planes. */
+    void (*add_bitmaps)(uint64_t *planes, unsigned n_planes, const uint64_t *const *maps,
+                        size_t n_maps, size_t begin, size_t n_words);
+
+    /* These write the rows that reach the bar. They stop early, having moved *row, once they have
+     * a few hits, so that the caller can raise it. They return how many. */
+    size_t (*sweep_counts)(struct cistern_hit *hits, const struct cistern_count_sweep *sweep,
+                           size_t *row, size_t end);
+    size_t (*sweep_weights)(struct cistern_hit *hits, const struct cistern_weight_sweep *sweep,
+                            size_t *row, size_t end);
+};
+
+extern const struct cistern_search_kernels cistern_search_scalar, cistern_search_neon,
+    cistern_search_avx2, cistern_search_avx512;
+
+static inline const struct cistern_search_kernels *cistern_search_kernels(enum cistern_isa isa)
+{
+#if defined(__x86_64__)
+    if (isa == CISTERN_AVX512)
+        return &cistern_search_avx512;
+    if (isa == CISTERN_AVX2)
+        return &cistern_search_avx2;
+#elif defined(__aarch64__)
+    if (isa == CISTERN_NEON)
+        return &cistern_search_neon;
+#endif
+    (void)isa;
+    return &cistern_search_scalar;
+}
+
+/* The 32 bits of a plane that one step of a sweep reads. */
+static inline uint32_t cistern_plane_bits(const char *bits, size_t plane)
+{
+    uint32_t word;
+
+    memcpy(&word, bits + plane * CISTERN_TILE_WORDS * 8, sizeof word);
+    return word;
+}
+
+/* Asks for the cache lines that hold the bytes. */
+static inline void cistern_prefetch(const void *bytes, size_t size)
+{
+    const char *at = bytes, *end = at + size;
+
+    for (at -= (uintptr_t)at % 64; at < end; at += 64)
+        __builtin_prefetch(at);
+}
+
+#endif

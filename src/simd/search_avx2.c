@@ -1,0 +1,121 @@
+/* Steps in AVX2. See search_scalar.c for what each means, and search_avx512.c for the tricks. */
+#include "simd/search.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define KERNEL static __attribute__((target(CISTERN_AVX2_TARGET)))
+#define STEP KERNEL inline __attribute__((always_inline))
+#define VECTOR_BYTES 32
+#define MATCH_WIDTH 4
+
+STEP __m256i load(const void *bytes)
+{
+    return _mm256_loadu_si256(bytes);
+}
+
+STEP void widen(float *out, const int8_t *bytes)
+{
+    __m256i low = _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)bytes));
+    __m256i high = _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)(bytes + 8)));
+
+    _mm256_storeu_ps(out, _mm256_cvtepi32_ps(low));
+    _mm256_storeu_ps(out + 8, _mm256_cvtepi32_ps(high));
+}
+
+STEP void narrow(uint8_t *out, const float *values)
+{
+    __m256i packed = _mm256_packs_epi32(_mm256_cvttps_epi32(_mm256_loadu_ps(values)),
+                                        _mm256_cvttps_epi32(_mm256_loadu_ps(values + 8)));
+
+    packed = _mm256_permute4x64_epi64(packed, 0xd8);
+    _mm_storeu_si128((void *)out, _mm_packus_epi16(_mm256_castsi256_si128(packed),
+                                                   _mm256_extracti128_si256(packed, 1)));
+}
+
+STEP uint32_t at_most(const float *values, float limit)
+{
+    __m256 low = _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(limit), _CMP_LE_OQ);
+    __m256 high = _mm256_cmp_ps(_mm256_loadu_ps(values + 8), _mm256_set1_ps(limit), _CMP_LE_OQ);
+
+    return (uint32_t)(_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8);
+}
+
+STEP __m128i fold_halves(__m256i x)
+{
+    return _mm_add_epi16(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
+}
+
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+{
+    const __m256i nibble = _mm256_set1_epi8(15);
+    __m256i both = _mm256_setzero_si256(), odd = both;
+    size_t size = n_bytes * CISTERN_LANES;
+
+    for (size_t at = 0; at < size; at += 32) {
+        __m256i low = _mm256_and_si256(load(block + at), nibble);
+        __m256i high = _mm256_and_si256(_mm256_srli_epi16(load(block + at), 4), nibble);
+        __m256i found = _mm256_add_epi8(_mm256_shuffle_epi8(load(lookup + at), low),
+                                        _mm256_shuffle_epi8(load(lookup + size + at), high));
+
+        both = _mm256_add_epi16(both, found);
+        odd = _mm256_add_epi16(odd, _mm256_srli_epi16(found, 8));
+    }
+    __m128i odds = fold_halves(odd);
+    __m128i evens = _mm_sub_epi16(fold_halves(both), _mm_slli_epi16(odds, 8));
+    __m256i first = _mm256_cvtepu16_epi32(_mm_unpacklo_epi16(evens, odds));
+    __m256i second = _mm256_cvtepu16_epi32(_mm_unpackhi_epi16(evens, odds));
+
+    _mm256_storeu_ps(sums, _mm256_cvtepi32_ps(first));
+    _mm256_storeu_ps(sums + 8, _mm256_cvtepi32_ps(second));
+}
+
+/* Gives -1 in the lanes that are hits. */
+STEP __m256i count_sixteen(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
+                           const char *bits)
+{
+    const __m256i own = _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096,
+                                          8192, 16384, -32768);
+    __m256i counts = _mm256_setzero_si256();
+
+    for (size_t p = sweep->n_planes; p-- > 0;) {
+        int16_t word;
+
+        memcpy(&word, bits + p * CISTERN_TILE_WORDS * 8, sizeof word);
+        __m256i set = _mm256_cmpeq_epi16(_mm256_and_si256(_mm256_set1_epi16(word), own), own);
+        counts = _mm256_sub_epi16(_mm256_add_epi16(counts, counts), set);
+    }
+    counts = _mm256_add_epi16(counts, load(sweep->counts + row));
+    _mm256_storeu_si256((void *)(sweep->counts + row), _mm256_setzero_si256());
+    _mm256_storeu_si256((void *)out, counts);
+
+    __m256i bar =
+        _mm256_mulhi_epu16(load(sweep->sizes + row), _mm256_set1_epi16((short)sweep->slope));
+    bar = _mm256_add_epi16(bar, _mm256_set1_epi16((short)sweep->fixed));
+    bar = _mm256_max_epu16(bar, _mm256_set1_epi16((short)sweep->least));
+    return _mm256_cmpeq_epi16(_mm256_max_epu16(counts, bar), counts);
+}
+
+STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
+                         const char *bits)
+{
+    __m256i hits = _mm256_packs_epi16(count_sixteen(out, sweep, row, bits),
+                                      count_sixteen(out + 16, sweep, row + 16, bits + 2));
+
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(hits, 0xd8));
+}
+
+STEP size_t count_common(const uint64_t *a, const uint64_t *b)
+{
+    __m256i found = _mm256_setzero_si256();
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < MATCH_WIDTH; i++)
+        found |= _mm256_cmpeq_epi64(load(a), _mm256_set1_epi64x((long long)b[i]));
+    return (size_t)__builtin_popcount((unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(found)));
+}
+
+#include "simd/search_loops.h"
+
+const struct cistern_search_kernels cistern_search_avx2 = SEARCH_LOOPS;
+#endif

@@ -1,0 +1,95 @@
+/* Steps in AVX-512. See search_scalar.c for what each means. */
+#include "simd/search.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define KERNEL static __attribute__((target(CISTERN_AVX512_TARGET)))
+#define STEP KERNEL inline __attribute__((always_inline))
+#define VECTOR_BYTES 64
+#define MATCH_WIDTH 8
+
+STEP void widen(float *out, const int8_t *bytes)
+{
+    __m512i wide = _mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)bytes));
+
+    _mm512_storeu_ps(out, _mm512_cvtepi32_ps(wide));
+}
+
+STEP void narrow(uint8_t *out, const float *values)
+{
+    __m512i whole = _mm512_cvttps_epi32(_mm512_loadu_ps(values));
+
+    _mm_storeu_si128((void *)out, _mm512_cvtepi32_epi8(whole));
+}
+
+STEP uint32_t at_most(const float *values, float limit)
+{
+    return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
+}
+
+STEP __m128i fold_quarters(__m512i x)
+{
+    __m256i half = _mm256_add_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
+
+    return _mm_add_epi16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
+}
+
+/* Bytes are never widened. `both` adds pairs of them as words and `odd` the upper ones alone; the
+ * lower ones' sums are what is left over, modulo 2^16. */
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+{
+    const __m512i nibble = _mm512_set1_epi8(15);
+    __m512i both = _mm512_setzero_si512(), odd = both;
+    size_t size = n_bytes * CISTERN_LANES;
+
+    for (size_t at = 0; at < size; at += 64) {
+        __m512i bytes = _mm512_loadu_si512(block + at);
+        __m512i low = _mm512_and_si512(bytes, nibble);
+        __m512i high = _mm512_and_si512(_mm512_srli_epi16(bytes, 4), nibble);
+        __m512i found =
+            _mm512_add_epi8(_mm512_shuffle_epi8(_mm512_loadu_si512(lookup + at), low),
+                            _mm512_shuffle_epi8(_mm512_loadu_si512(lookup + size + at), high));
+
+        both = _mm512_add_epi16(both, found);
+        odd = _mm512_add_epi16(odd, _mm512_srli_epi16(found, 8));
+    }
+    __m128i odds = fold_quarters(odd);
+    __m128i evens = _mm_sub_epi16(fold_quarters(both), _mm_slli_epi16(odds, 8));
+    __m256i all =
+        _mm256_set_m128i(_mm_unpackhi_epi16(evens, odds), _mm_unpacklo_epi16(evens, odds));
+
+    _mm512_storeu_ps(sums, _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(all)));
+}
+
+STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
+                         const char *bits)
+{
+    __m512i counts = _mm512_loadu_si512(sweep->counts + row), weight = _mm512_set1_epi16(1);
+    __m512i bar = _mm512_mulhi_epu16(_mm512_loadu_si512(sweep->sizes + row),
+                                     _mm512_set1_epi16((short)sweep->slope));
+
+    for (unsigned p = 0; p < sweep->n_planes; p++, weight = _mm512_add_epi16(weight, weight))
+        counts = _mm512_mask_add_epi16(counts, cistern_plane_bits(bits, p), counts, weight);
+    bar = _mm512_add_epi16(bar, _mm512_set1_epi16((short)sweep->fixed));
+    bar = _mm512_max_epu16(bar, _mm512_set1_epi16((short)sweep->least));
+    _mm512_storeu_si512(sweep->counts + row, _mm512_setzero_si512());
+    _mm512_storeu_si512(out, counts);
+    return _mm512_cmpge_epu16_mask(counts, bar);
+}
+
+STEP size_t count_common(const uint64_t *a, const uint64_t *b)
+{
+    __m512i left = _mm512_loadu_si512(a);
+    __mmask8 absent = 0xff;
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < MATCH_WIDTH; i++)
+        absent = _mm512_mask_cmpneq_epi64_mask(absent, left, _mm512_set1_epi64((long long)b[i]));
+    return MATCH_WIDTH - (size_t)__builtin_popcount(absent);
+}
+
+#include "simd/search_loops.h"
+
+const struct cistern_search_kernels cistern_search_avx512 = SEARCH_LOOPS;
+#endif

@@ -1,0 +1,392 @@
+/* The loops of search.h, compiled once for each instruction set.
+ *
+ * Floating-point sums run in 16 lanes that are folded in one fixed order, so the width of the real
+ * registers never changes a result. The including file defines:
+ *
+ *   KERNEL, STEP    how to declare a loop, and a function that is inlined into one
+ *   VECTOR_BYTES    the width of a register
+ *   widen, narrow   16 bytes as floats, and back
+ *   at_most         a mask of which of 16 floats are at most a limit
+ *   sum_block       the 16 lookup sums of a block of sketches
+ *   count_step      one step of sweep_counts: writes 32 counts, and gives a mask of the hits
+ *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
+ */
+#ifdef KERNEL
+
+#include <math.h>
+#include <string.h>
+
+#include "base/util.h"
+
+#define EACH_LANE(lane) for (size_t lane = 0; (lane) < CISTERN_LANES; (lane)++)
+
+#define FOLD(lanes)                                                                                \
+    (((((lanes)[0] + (lanes)[8]) + ((lanes)[4] + (lanes)[12])) +                                   \
+      (((lanes)[2] + (lanes)[10]) + ((lanes)[6] + (lanes)[14]))) +                                 \
+     ((((lanes)[1] + (lanes)[9]) + ((lanes)[5] + (lanes)[13])) +                                   \
+      (((lanes)[3] + (lanes)[11]) + ((lanes)[7] + (lanes)[15]))))
+
+/* ---- Exact scores. In double, float products are exact and no sum overflows. ---- */
+
+STEP double term(float a, float b, bool difference)
+{
+    return difference ? ((double)a - b) * ((double)a - b) : (double)a * b;
+}
+
+STEP double sum_terms(const float *a, const float *b, size_t n, bool difference)
+{
+    double lanes[CISTERN_LANES] = { 0 }, rest = 0;
+    size_t i = 0;
+
+    for (; i + CISTERN_LANES <= n; i += CISTERN_LANES)
+        EACH_LANE(lane)
+            lanes[lane] += term(a[i + lane], b[i + lane], difference);
+    for (; i < n; i++)
+        rest += term(a[i], b[i], difference);
+    return FOLD(lanes) + rest;
+}
+
+KERNEL double dot(const float *a, const float *b, size_t n)
+{
+    return sum_terms(a, b, n, false);
+}
+
+KERNEL double squared_distance(const float *a, const float *b, size_t n)
+{
+    return sum_terms(a, b, n, true);
+}
+
+KERNEL size_t intersect(const uint64_t *a, size_t n_a, const uint64_t *b, size_t n_b)
+{
+    size_t i = 0, j = 0, common = 0;
+
+    while (i + MATCH_WIDTH <= n_a && j + MATCH_WIDTH <= n_b) {
+        uint64_t last_a = a[i + MATCH_WIDTH - 1], last_b = b[j + MATCH_WIDTH - 1];
+
+        common += count_common(a + i, b + j);
+        i += (size_t)(last_a <= last_b) * MATCH_WIDTH;
+        j += (size_t)(last_b <= last_a) * MATCH_WIDTH;
+    }
+    while (i < n_a && j < n_b) {
+        uint64_t x = a[i], y = b[j];
+
+        common += x == y;
+        i += x <= y;
+        j += y <= x;
+    }
+    return common;
+}
+
+/* ---- Codes and sketches ---- */
+
+KERNEL float code_dot(const float *query, const int8_t *codes, size_t n)
+{
+    float lanes[CISTERN_LANES] = { 0 }, x[CISTERN_LANES];
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        widen(x, codes + i);
+        EACH_LANE(lane)
+            lanes[lane] += query[i + lane] * x[lane];
+    }
+    return FOLD(lanes);
+}
+
+KERNEL float code_distance(const float *query, const int8_t *codes, float step, size_t n)
+{
+    float lanes[CISTERN_LANES] = { 0 }, x[CISTERN_LANES];
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        widen(x, codes + i);
+        EACH_LANE(lane) {
+            float gap = query[i + lane] - x[lane] * step;
+
+            lanes[lane] += gap * gap;
+        }
+    }
+    return FOLD(lanes);
+}
+
+typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
+
+STEP void butterfly(eight *a, eight *b, size_t n, float scale)
+{
+    for (size_t i = 0; i < n; i++) {
+        eight sum = a[i] + b[i], difference = a[i] - b[i];
+
+        a[i] = sum * scale;
+        b[i] = difference * scale;
+    }
+}
+
+/* The Walsh-Hadamard transform of 8 * n floats, after flipping their signs. */
+STEP void hadamard(eight *x, const eight *signs, size_t n)
+{
+    float scale = 1 / sqrtf((float)(8 * n));
+
+    for (size_t i = 0; i < n; i++) {
+        eight v = x[i] * signs[i] * scale;
+
+        v = v * (eight){ 1, -1, 1, -1, 1, -1, 1, -1 } +
+            (eight){ v[1], v[0], v[3], v[2], v[5], v[4], v[7], v[6] };
+        v = v * (eight){ 1, 1, -1, -1, 1, 1, -1, -1 } +
+            (eight){ v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5] };
+        x[i] = v * (eight){ 1, 1, 1, 1, -1, -1, -1, -1 } +
+               (eight){ v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3] };
+    }
+    for (size_t span = 1; span < n; span *= 2)
+        for (size_t i = 0; i < n; i += 2 * span)
+            butterfly(x + i, x + i + span, span, 1);
+}
+
+/* The transform needs a power of two, so rounds take the two ends in turn and mix the halves. */
+KERNEL void rotate(float *x, const float *signs, size_t n)
+{
+    size_t length = n / 8, power = (size_t)1 << (63 - __builtin_clzll(length));
+    eight *all = (eight *)x;
+
+    for (size_t round = 0; round < CISTERN_ROTATIONS; round++) {
+        hadamard(all + round % 2 * (length - power), (const eight *)(signs + round * n), power);
+        if (power < length)
+            butterfly(all, all + length / 2, length / 2, (float)M_SQRT1_2);
+    }
+}
+
+KERNEL void sketch(uint8_t *bytes, float sums[3], const float *x, const float *origin, size_t n)
+{
+    float squares[CISTERN_LANES] = { 0 }, sizes[CISTERN_LANES] = { 0 };
+    float along[CISTERN_LANES] = { 0 }, reversed[CISTERN_LANES];
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        EACH_LANE(lane) {
+            float residual = x[i + lane] - origin[i + lane];
+
+            reversed[lane] = -copysignf(1, residual);
+            squares[lane] += residual * residual;
+            sizes[lane] += fabsf(residual);
+            along[lane] -= origin[i + lane] * reversed[lane];
+        }
+        uint32_t positive = at_most(reversed, 0);
+        bytes[i / 8 * CISTERN_LANES] = (uint8_t)positive;
+        bytes[(i / 8 + 1) * CISTERN_LANES] = (uint8_t)(positive >> 8);
+    }
+    sums[0] = FOLD(squares);
+    sums[1] = FOLD(sizes);
+    sums[2] = FOLD(along);
+}
+
+KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *x, size_t n)
+{
+    static const float sign[4][CISTERN_LANES] = {
+        { -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1 },
+        { -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1 },
+        { -1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1 },
+        { -1, -1, -1, -1, -1, -1, -1, -1, 1, 1, 1, 1, 1, 1, 1, 1 },
+    };
+    /* Two entries must fit a byte, and all of a sketch's must fit 16 bits. */
+    size_t middle = CISTERN_MIN(63, 32767 / (n / 4));
+    float widest = 1e-30F;
+
+    for (size_t i = 0; i < n; i += 4) {
+        float width = (fabsf(x[i]) + fabsf(x[i + 1])) + (fabsf(x[i + 2]) + fabsf(x[i + 3]));
+
+        widest = CISTERN_MAX(widest, width);
+    }
+    float scale = (float)middle / widest, shift = (float)middle + 0.5F;
+
+    for (size_t nibble = 0; nibble < n / 4; nibble++) {
+        uint8_t *table = lookup + nibble % 2 * 2 * n + nibble / 2 * CISTERN_LANES;
+        const float *v = x + 4 * nibble;
+        float entries[CISTERN_LANES];
+
+        EACH_LANE(lane)
+            entries[lane] = ((v[0] * sign[0][lane] + v[1] * sign[1][lane]) +
+                             (v[2] * sign[2][lane] + v[3] * sign[3][lane])) *
+                                scale +
+                            shift;
+        narrow(table, entries);
+    }
+    *step = widest / (float)middle;
+    *zero = -widest * (float)n / 4;
+}
+
+STEP size_t emit(struct cistern_hit *hits, uint32_t mask, size_t first, const float *values)
+{
+    size_t n = 0;
+
+    for (; mask; mask &= mask - 1) {
+        size_t lane = (size_t)__builtin_ctz(mask);
+
+        hits[n++] = (struct cistern_hit){ (uint32_t)(first + lane), values[lane] };
+    }
+    return n;
+}
+
+KERNEL size_t scan_sketches(struct cistern_hit *hits, const struct cistern_sketch_scan *shared,
+                            size_t begin, size_t end)
+{
+    const struct cistern_sketch_scan scan = *shared;
+    size_t n = 0, first = begin - begin % CISTERN_LANES;
+    const uint8_t *block = scan.blocks + first / CISTERN_LANES * cistern_block_bytes(scan.n_bytes);
+
+    for (; first < end; first += CISTERN_LANES, block += cistern_block_bytes(scan.n_bytes)) {
+        const float *base = (const float *)(block + CISTERN_LANES * scan.n_bytes);
+        float sums[CISTERN_LANES], values[CISTERN_LANES];
+
+        sum_block(sums, block, scan.lookup, scan.n_bytes);
+        EACH_LANE(lane)
+            values[lane] = base[lane] + scan.offset -
+                           base[CISTERN_LANES + lane] * (sums[lane] * scan.slope + scan.bias);
+
+        uint32_t mask = at_most(values, scan.limit);
+        if (first < begin)
+            mask &= ~0U << (begin - first);
+        if (end - first < CISTERN_LANES)
+            mask &= ~(~0U << (end - first));
+        n += emit(hits + n, mask, first, values);
+    }
+    return n;
+}
+
+KERNEL size_t select_below(struct cistern_hit *hits, const float *values, size_t n, float limit)
+{
+    size_t n_hits = 0;
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES)
+        n_hits += emit(hits + n_hits, at_most(values + i, limit), i, values + i);
+    return n_hits;
+}
+
+KERNEL float combine(float *restrict out, const float *a, float scale, const float *b, float shift,
+                     size_t n)
+{
+    float least = INFINITY;
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        EACH_LANE(lane)
+            out[i + lane] = scale * a[i + lane] - 2 * b[i + lane] + shift;
+        for (uint32_t mask = at_most(out + i, least); mask; mask &= mask - 1)
+            least = CISTERN_MIN(least, out[i + (size_t)__builtin_ctz(mask)]);
+    }
+    return least;
+}
+
+/* ---- Postings ---- */
+
+typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+
+/* Adds two bits to each bit of *sum, and gives the carries. */
+STEP words carry_save(words *sum, words a, words b)
+{
+    words odd = a ^ b, carry = (a & b) | (odd & *sum);
+
+    *sum ^= odd;
+    return carry;
+}
+
+STEP void add_group(words *planes, unsigned n_planes, const uint64_t *const *maps, size_t at)
+{
+    enum {
+        PLANE = CISTERN_TILE_WORDS * sizeof(uint64_t) / sizeof(words)
+    };
+    words ones = planes[0], twos = planes[PLANE], fours = planes[2 * PLANE], pairs[4];
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        pairs[i] = carry_save(&ones, *(const words *)(maps[2 * i] + at),
+                              *(const words *)(maps[2 * i + 1] + at));
+    words low = carry_save(&twos, pairs[0], pairs[1]), high = carry_save(&twos, pairs[2], pairs[3]);
+    words carry = carry_save(&fours, low, high);
+
+    planes[0] = ones;
+    planes[PLANE] = twos;
+    planes[2 * PLANE] = fours;
+    for (size_t p = 3; p < n_planes; p++) {
+        words before = planes[p * PLANE];
+
+        planes[p * PLANE] = before ^ carry;
+        carry &= before;
+    }
+}
+
+KERNEL void add_bitmaps(uint64_t *planes, unsigned n_planes, const uint64_t *const *maps,
+                        size_t n_maps, size_t begin, size_t n_words)
+{
+    memset(planes, 0, n_planes * sizeof *planes * CISTERN_TILE_WORDS);
+    for (size_t first = 0; first < n_maps; first += CISTERN_MAP_GROUP) {
+        const uint64_t *group[CISTERN_MAP_GROUP];
+        /* Planes that the counts so far cannot reach are left alone. */
+        unsigned reached = CISTERN_MIN(n_planes, cistern_log2_ceil(first + CISTERN_MAP_GROUP + 1));
+
+        memcpy(group, maps + first, sizeof group);
+        for (size_t word = 0; word < n_words; word += VECTOR_BYTES / 8)
+            add_group((words *)(planes + word), reached, group, begin + word);
+    }
+}
+
+/* Past this many hits a sweep returns; one more step must still fit. */
+enum {
+    ENOUGH_HITS = 4
+};
+
+KERNEL size_t sweep_counts(struct cistern_hit *hits, const struct cistern_count_sweep *shared,
+                           size_t *row, size_t end)
+{
+    const struct cistern_count_sweep sweep = *shared;
+    size_t n = 0, at = *row;
+
+    for (; at < end && n < ENOUGH_HITS; at += CISTERN_SWEEP_STEP) {
+        const char *bits = (const char *)sweep.planes + at / 8 % (CISTERN_TILE_WORDS * 8);
+        uint16_t counts[CISTERN_SWEEP_STEP];
+
+        for (uint32_t mask = count_step(counts, &sweep, at, bits); mask; mask &= mask - 1) {
+            size_t lane = (size_t)__builtin_ctz(mask);
+
+            hits[n++] = (struct cistern_hit){ (uint32_t)(at + lane), counts[lane] };
+        }
+    }
+    *row = at;
+    return n;
+}
+
+KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weight_sweep *shared,
+                            size_t *row, size_t end)
+{
+    const struct cistern_weight_sweep sweep = *shared;
+    size_t n = 0, at = *row;
+
+    for (; at < end && n < ENOUGH_HITS; at += CISTERN_SWEEP_STEP) {
+        /* Negated, since at_most() looks for small values. */
+        float low[CISTERN_LANES], high[CISTERN_LANES], x[CISTERN_LANES], y[CISTERN_LANES];
+
+        EACH_LANE(lane) {
+            low[lane] = -sweep.sums[at + lane];
+            high[lane] = -sweep.sums[at + CISTERN_LANES + lane];
+        }
+        memset(sweep.sums + at, 0, CISTERN_SWEEP_STEP * sizeof(float));
+        for (size_t column = 0; column < sweep.n_columns; column++) {
+            widen(x, sweep.columns[column] + at);
+            widen(y, sweep.columns[column] + at + CISTERN_LANES);
+            EACH_LANE(lane) {
+                low[lane] -= x[lane] * sweep.weights[column];
+                high[lane] -= y[lane] * sweep.weights[column];
+            }
+        }
+        n += emit(hits + n, at_most(low, -sweep.least), at, low);
+        n += emit(hits + n, at_most(high, -sweep.least), at + CISTERN_LANES, high);
+    }
+    for (size_t i = 0; i < n; i++)
+        hits[i].value = -hits[i].value;
+    *row = at;
+    return n;
+}
+
+#define SEARCH_LOOPS                                                                               \
+    {                                                                                              \
+        .dot = dot, .squared_distance = squared_distance, .intersect = intersect,                  \
+        .code_dot = code_dot, .code_distance = code_distance, .rotate = rotate, .sketch = sketch,  \
+        .make_lookup = make_lookup, .scan_sketches = scan_sketches, .select_below = select_below,  \
+        .combine = combine, .add_bitmaps = add_bitmaps, .sweep_counts = sweep_counts,              \
+        .sweep_weights = sweep_weights                                                             \
+    }
+
+#endif

@@ -1,0 +1,109 @@
+/* Steps in NEON. See search_scalar.c for what each means. */
+#include "simd/search.h"
+
+#ifdef __aarch64__
+#include <arm_neon.h>
+
+#define KERNEL static
+#define STEP static inline __attribute__((always_inline))
+#define VECTOR_BYTES 16
+#define MATCH_WIDTH 2
+
+STEP void store_floats(float *out, int32x4_t low, int32x4_t high)
+{
+    vst1q_f32(out, vcvtq_f32_s32(low));
+    vst1q_f32(out + 4, vcvtq_f32_s32(high));
+}
+
+STEP void widen(float *out, const int8_t *bytes)
+{
+    int16x8_t low = vmovl_s8(vld1_s8(bytes)), high = vmovl_s8(vld1_s8(bytes + 8));
+
+    store_floats(out, vmovl_s16(vget_low_s16(low)), vmovl_high_s16(low));
+    store_floats(out + 8, vmovl_s16(vget_low_s16(high)), vmovl_high_s16(high));
+}
+
+STEP uint16x8_t pack(uint32x4_t low, uint32x4_t high)
+{
+    return vmovn_high_u32(vmovn_u32(low), high);
+}
+
+STEP void narrow(uint8_t *out, const float *values)
+{
+    for (size_t i = 0; i < CISTERN_LANES; i += 8)
+        vst1_u8(out + i, vmovn_u16(pack(vcvtq_u32_f32(vld1q_f32(values + i)),
+                                        vcvtq_u32_f32(vld1q_f32(values + i + 4)))));
+}
+
+STEP uint16x8_t lane_bits(void)
+{
+    return (uint16x8_t){ 1, 2, 4, 8, 16, 32, 64, 128 };
+}
+
+STEP uint32_t mask_of(uint16x8_t truths)
+{
+    return vaddvq_u16(vandq_u16(truths, lane_bits()));
+}
+
+STEP uint32_t at_most(const float *values, float limit)
+{
+    uint32_t mask = 0;
+
+    for (size_t i = 0; i < CISTERN_LANES; i += 8)
+        mask |= mask_of(pack(vcleq_f32(vld1q_f32(values + i), vdupq_n_f32(limit)),
+                             vcleq_f32(vld1q_f32(values + i + 4), vdupq_n_f32(limit))))
+                << i;
+    return mask;
+}
+
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+{
+    uint16x8_t halves[2] = { vdupq_n_u16(0), vdupq_n_u16(0) };
+    size_t size = n_bytes * CISTERN_LANES;
+
+    for (size_t at = 0; at < size; at += CISTERN_LANES) {
+        uint8x16_t bytes = vld1q_u8(block + at);
+        uint8x16_t low = vqtbl1q_u8(vld1q_u8(lookup + at), vandq_u8(bytes, vdupq_n_u8(15)));
+        uint8x16_t high = vqtbl1q_u8(vld1q_u8(lookup + size + at), vshrq_n_u8(bytes, 4));
+
+        halves[0] = vaddw_u8(halves[0], vget_low_u8(vaddq_u8(low, high)));
+        halves[1] = vaddw_high_u8(halves[1], vaddq_u8(low, high));
+    }
+    for (size_t i = 0; i < 2; i++)
+        store_floats(sums + 8 * i, vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(halves[i]))),
+                     vreinterpretq_s32_u32(vmovl_high_u16(halves[i])));
+}
+
+STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
+                         const char *bits)
+{
+    uint32_t mask = 0;
+
+    for (size_t i = 0; i < CISTERN_SWEEP_STEP; i += 8) {
+        uint16x8_t counts = vdupq_n_u16(0), sizes = vld1q_u16(sweep->sizes + row + i);
+        uint16x8_t bar = pack(vshrq_n_u32(vmull_n_u16(vget_low_u16(sizes), sweep->slope), 16),
+                              vshrq_n_u32(vmull_high_n_u16(sizes, sweep->slope), 16));
+
+        for (size_t p = sweep->n_planes; p-- > 0;) {
+            uint16x8_t byte = vdupq_n_u16((uint8_t)bits[p * CISTERN_TILE_WORDS * 8 + i / 8]);
+
+            counts = vsubq_u16(vaddq_u16(counts, counts), vtstq_u16(byte, lane_bits()));
+        }
+        counts = vaddq_u16(counts, vld1q_u16(sweep->counts + row + i));
+        bar = vmaxq_u16(vaddq_u16(bar, vdupq_n_u16(sweep->fixed)), vdupq_n_u16(sweep->least));
+        vst1q_u16(sweep->counts + row + i, vdupq_n_u16(0));
+        vst1q_u16(out + i, counts);
+        mask |= mask_of(vcgeq_u16(counts, bar)) << i;
+    }
+    return mask;
+}
+
+STEP size_t count_common(const uint64_t *a, const uint64_t *b)
+{
+    return (size_t)(a[0] == b[0] || a[0] == b[1]) + (size_t)(a[1] == b[0] || a[1] == b[1]);
+}
+
+#include "simd/search_loops.h"
+
+const struct cistern_search_kernels cistern_search_neon = SEARCH_LOOPS;
+#endif

@@ -1,0 +1,68 @@
+/* The specification of each step, in plain C. */
+#include "simd/search.h"
+
+#define KERNEL static
+#define STEP static inline __attribute__((always_inline))
+#define VECTOR_BYTES 8
+#define MATCH_WIDTH 1
+
+STEP void widen(float *out, const int8_t *bytes)
+{
+    for (size_t lane = 0; lane < CISTERN_LANES; lane++)
+        out[lane] = bytes[lane];
+}
+
+STEP void narrow(uint8_t *out, const float *values)
+{
+    for (size_t lane = 0; lane < CISTERN_LANES; lane++)
+        out[lane] = (uint8_t)values[lane];
+}
+
+STEP uint32_t at_most(const float *values, float limit)
+{
+    uint32_t mask = 0;
+
+    for (size_t lane = 0; lane < CISTERN_LANES; lane++)
+        mask |= (uint32_t)(values[lane] <= limit) << lane;
+    return mask;
+}
+
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+{
+    size_t size = n_bytes * CISTERN_LANES;
+
+    for (size_t lane = 0; lane < CISTERN_LANES; lane++) {
+        unsigned sum = 0;
+
+        for (size_t at = 0; at < size; at += CISTERN_LANES)
+            sum += lookup[at + block[at + lane] % 16] + lookup[size + at + block[at + lane] / 16];
+        sums[lane] = (float)sum;
+    }
+}
+
+STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
+                         const char *bits)
+{
+    uint32_t mask = 0;
+
+    for (size_t lane = 0; lane < CISTERN_SWEEP_STEP; lane++) {
+        unsigned count = sweep->counts[row + lane];
+        unsigned bar = sweep->fixed + ((unsigned)sweep->sizes[row + lane] * sweep->slope >> 16);
+
+        for (unsigned p = 0; p < sweep->n_planes; p++)
+            count += (cistern_plane_bits(bits, p) >> lane & 1) << p;
+        sweep->counts[row + lane] = 0;
+        out[lane] = (uint16_t)count;
+        mask |= (uint32_t)(count >= sweep->least && count >= bar) << lane;
+    }
+    return mask;
+}
+
+STEP size_t count_common(const uint64_t *a, const uint64_t *b)
+{
+    return *a == *b;
+}
+
+#include "simd/search_loops.h"
+
+const struct cistern_search_kernels cistern_search_scalar = SEARCH_LOOPS;

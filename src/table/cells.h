@@ -1,0 +1,72 @@
+/* Dense vectors in cells: one cell for each of a pooler's columns, or a single one without.
+ *
+ * A cell holds each vector twice over. Its sketch is a signed random projection: the sign bits of
+ * its randomly rotated residual from the column, with two floats that make an unbiased estimate of
+ * distance from them (the estimator of RaBitQ, Gao and Long 2024). Its code is a byte for each
+ * dimension. A search scans the sketches of the nearest cells, checks the hopeful ones against
+ * their codes, and scores exactly only those that the codes cannot rule out.
+ *
+ * All of it works on costs in the model's centred space: the squared distance, or under dot minus
+ * twice the product with the query scaled to length 1. */
+#ifndef CISTERN_TABLE_CELLS_H
+#define CISTERN_TABLE_CELLS_H
+
+#include "hash/family.h"
+#include "table/search.h"
+
+struct cistern_coded {
+    uint32_t row;
+    float step;
+};
+
+struct cistern_cells {
+    const struct cistern_model *model; /* Borrowed. */
+    size_t n_cells, n_entries;
+    size_t code_bytes, sketch_bits;
+    float *signs; /* Of the rotation. */
+
+    uint32_t *starts; /* Cell c is entries starts[c] up to starts[c + 1]. */
+    float *extents;   /* Each column's squared length; under dot, its longest residual. */
+
+    uint8_t *blocks; /* By entry, like the next two. */
+    struct cistern_coded *coded;
+    int8_t *codes;
+
+    uint32_t *outliers; /* Heads too far out for float arithmetic, which are always scored. */
+    size_t n_outliers;
+
+    cistern_fill fill;
+    struct cistern_holdings holdings;
+};
+
+/* `homes` has each row's column, or is NULL for a single cell. */
+cistern_status cistern_cells_new(struct cistern_cells **out, const struct cistern_model *model,
+                                 const uint32_t *homes, const struct cistern_rows *rows,
+                                 const struct cistern_copies *copies,
+                                 const struct cistern_workshop *shop, cistern_error *err);
+void cistern_cells_free(struct cistern_cells *cells);
+
+/* At this reach, the triangle inequality says that no cell left out can hold an answer. */
+#define CISTERN_FULL_REACH 2.0
+
+struct cistern_effort {
+    /* Read the cells whose column is at most this many times the k-th distance farther than the
+     * nearest column. A hard query thus reads more than an easy one. */
+    double reach;
+
+    /* Pass over a sketch only if its estimate misses by this many standard errors. At INFINITY the
+     * search is exact. */
+    double sigmas;
+};
+
+/* Declines a query that is an outlier. */
+bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,
+                          struct cistern_effort effort);
+
+/* Straight after a search of sketches: the least effort that is sure to find `row`, of `cell`, had
+ * the k-th merit been `merit`. */
+struct cistern_effort cistern_cells_need(const struct cistern_cells *cells,
+                                         const struct cistern_search *search, uint32_t cell,
+                                         uint32_t row, double merit);
+
+#endif

@@ -1,0 +1,244 @@
+/* Building postings: deal every (token, row) into piles by the token's leading bits, sort each pile
+ * in cache, and file the runs in one pass. */
+#include "table/postings.h"
+
+#include <stdlib.h>
+
+#include "base/sort.h"
+#include "base/util.h"
+#include "mix.h"
+
+/* The share of rows from which a column is quicker to add than a list is to walk. */
+enum {
+    ROWS_A_BIT_ENTRY = 160,
+    ROWS_A_BYTE_ENTRY = 16,
+    LEAST_FREQUENT = 8
+};
+enum {
+    PAIRS_A_PILE = 16384,
+    MOST_PILE_BITS = 10,
+    PAIRS_A_STRIP = 1 << 16
+};
+
+struct building {
+    struct cistern_postings *postings;
+    const struct cistern_rows *rows;
+    const struct cistern_copies *copies;
+    const struct cistern_workshop *shop;
+
+    unsigned pile_bits;
+    size_t n_strips, rows_a_strip; /* Each strip of rows is dealt by one thread. */
+    size_t *next;                  /* For each strip and pile: a count, then a position. */
+    struct cistern_pair *pairs;    /* NULL while counting. */
+    size_t n_pairs;
+};
+
+static cistern_status deal_strip(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct building *building = context;
+    size_t *next = building->next + (begin / building->rows_a_strip << building->pile_bits);
+
+    (void)err;
+    for (size_t row = begin; row < end; row++) {
+        struct cistern_point point = cistern_point_at(&building->rows->points, row);
+        double scale = building->postings->weighted ? 1 / sqrt(point.square) : 0;
+
+        for (size_t i = 0; i < point.n && cistern_is_head(building->copies, row); i++) {
+            uint64_t key = cistern_mix(point.tokens[i]);
+            size_t at = next[key >> (64 - building->pile_bits)]++;
+
+            if (building->pairs)
+                building->pairs[at] =
+                    (struct cistern_pair){ key, (uint32_t)row,
+                                           scale != 0 ? (float)(point.values[i] * scale) : 0 };
+        }
+    }
+    cistern_rows_evict(building->rows);
+    return CISTERN_OK;
+}
+
+static void place_piles(struct building *building)
+{
+    for (size_t pile = 0; pile < (size_t)1 << building->pile_bits; pile++)
+        for (size_t strip = 0; strip < building->n_strips; strip++) {
+            size_t *next = &building->next[(strip << building->pile_bits) + pile], count = *next;
+
+            *next = building->n_pairs;
+            building->n_pairs += count;
+        }
+}
+
+static cistern_status sort_piles(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct building *building = context;
+    const size_t *ends = building->next + ((building->n_strips - 1) << building->pile_bits);
+    struct cistern_buffer spare = { 0 };
+
+    for (size_t pile = begin; pile < end && !spare.failed; pile++) {
+        size_t first = pile ? ends[pile - 1] : 0, n = ends[pile] - first;
+
+        if (cistern_buffer_room(&spare, n * sizeof(struct cistern_pair)))
+            cistern_sort_pairs(building->pairs + first, (struct cistern_pair *)spare.data, n);
+    }
+    bool failed = spare.failed;
+    cistern_buffer_free(&spare);
+    return failed ? cistern_no_memory(err) : CISTERN_OK;
+}
+
+static cistern_status sort_tokens(struct building *building, cistern_error *err)
+{
+    const struct cistern_workshop *shop = building->shop;
+    size_t n_rows = building->rows->n, n_tokens = building->rows->n_tokens;
+    size_t n_strips = CISTERN_MIN(n_tokens / PAIRS_A_STRIP + 1, 4 * cistern_team_size(shop->team));
+
+    building->pile_bits =
+        CISTERN_MIN(cistern_log2_ceil(n_tokens / PAIRS_A_PILE + 2), MOST_PILE_BITS);
+    building->rows_a_strip = cistern_groups_of(n_rows, n_strips);
+    building->n_strips = cistern_groups_of(n_rows, building->rows_a_strip);
+    if (!CISTERN_NEW_ARRAY(shop, building->next, n_strips << building->pile_bits, err))
+        return CISTERN_ENOMEM;
+    CISTERN_TRY(
+        cistern_parallel(shop->team, n_rows, building->rows_a_strip, deal_strip, building, err));
+    place_piles(building);
+    if (!CISTERN_NEW_ARRAY(shop, building->pairs, building->n_pairs, err))
+        return CISTERN_ENOMEM;
+    CISTERN_TRY(
+        cistern_parallel(shop->team, n_rows, building->rows_a_strip, deal_strip, building, err));
+    return cistern_parallel(shop->team, (size_t)1 << building->pile_bits, 4, sort_piles, building,
+                            err);
+}
+
+static size_t run_length(const struct building *building, size_t begin)
+{
+    size_t end = begin + 1;
+
+    while (end < building->n_pairs && building->pairs[end].key == building->pairs[begin].key)
+        end++;
+    return end - begin;
+}
+
+static bool has_list(const struct cistern_postings *postings, size_t count)
+{
+    return count < postings->frequent && (count > 1 || postings->weighted);
+}
+
+static void fill_column(struct cistern_postings *postings, size_t column,
+                        const struct cistern_pair *run, size_t n)
+{
+    char *bytes = postings->columns + column * postings->column_bytes;
+    float largest = 1e-30F;
+
+    if (!postings->weighted) {
+        for (size_t i = 0; i < n; i++)
+            cistern_bit_set((uint64_t *)bytes, run[i].row);
+        return;
+    }
+    for (size_t i = 0; i < n; i++)
+        largest = CISTERN_MAX(largest, fabsf(run[i].value));
+    postings->steps[column] = largest / 127;
+    for (size_t i = 0; i < n; i++) {
+        /* Never 0, so that a sum of 0 means that nothing is shared. */
+        float units = CISTERN_MAX(1, rintf(fabsf(run[i].value) / largest * 127));
+
+        ((int8_t *)bytes)[run[i].row] = (int8_t)copysignf(units, run[i].value);
+    }
+}
+
+static void file_terms(const struct building *building)
+{
+    struct cistern_postings *postings = building->postings;
+    size_t slot = 0;
+    uint32_t n_listed = 0, n_columns = 1;
+
+    for (size_t begin = 0, n; begin < building->n_pairs; begin += n) {
+        const struct cistern_pair *run = building->pairs + begin;
+
+        n = run_length(building, begin);
+        slot = CISTERN_MAX(slot, cistern_below(run->key, postings->n_homes));
+        struct cistern_term *term = &postings->terms[slot++];
+
+        *term = (struct cistern_term){ run->key, (uint32_t)n, run->row };
+        if (n >= postings->frequent) {
+            term->at = n_columns++;
+            fill_column(postings, term->at, run, n);
+        } else if (has_list(postings, n)) {
+            term->at = n_listed;
+            for (size_t i = 0; i < n; i++, n_listed++) {
+                postings->lists[n_listed] = run[i].row;
+                if (postings->weighted)
+                    postings->weights[n_listed] = run[i].value;
+            }
+        }
+    }
+}
+
+static cistern_status make_room(const struct building *building, cistern_error *err)
+{
+    struct cistern_postings *postings = building->postings;
+    const struct cistern_workshop *shop = building->shop;
+    size_t n_terms = 0, n_listed = 0, n_columns = 1, n_slots = 0;
+
+    for (size_t begin = 0, n; begin < building->n_pairs; begin += n, n_terms++) {
+        n = run_length(building, begin);
+        n_columns += n >= postings->frequent;
+        n_listed += has_list(postings, n) ? n : 0;
+    }
+    postings->n_homes = (uint32_t)(n_terms + n_terms / 3 + 1);
+    for (size_t i = 0; i < building->n_pairs; i++) {
+        uint64_t key = building->pairs[i].key;
+
+        n_slots += i == 0 || key != building->pairs[i - 1].key;
+        n_slots = CISTERN_MAX(n_slots, (size_t)cistern_below(key, postings->n_homes) + 1);
+    }
+    bool done =
+        CISTERN_HOLD_ARRAY(shop, postings, terms, CISTERN_MAX(n_slots, postings->n_homes) + 1,
+                           err) &&
+        CISTERN_HOLD_ARRAY(shop, postings, lists, n_listed, err) &&
+        CISTERN_HOLD_ARRAY(shop, postings, columns, n_columns * postings->column_bytes, err) &&
+        (postings->weighted ? CISTERN_HOLD_ARRAY(shop, postings, weights, n_listed, err) &&
+                                  CISTERN_HOLD_ARRAY(shop, postings, steps, n_columns, err)
+                            : CISTERN_HOLD_ARRAY(shop, postings, sizes, building->rows->n, err));
+    return done ? CISTERN_OK : CISTERN_ENOMEM;
+}
+
+static cistern_status build(struct building *building, cistern_error *err)
+{
+    struct cistern_postings *postings = building->postings;
+    const struct cistern_rows *rows = building->rows;
+    size_t rows_an_entry = rows->points.squares ? ROWS_A_BYTE_ENTRY : ROWS_A_BIT_ENTRY;
+    size_t padded = cistern_round_up(rows->n, 64 * CISTERN_MAP_GROUP);
+
+    postings->weighted = rows->points.squares != NULL;
+    postings->frequent = (uint32_t)CISTERN_MAX(rows->n / rows_an_entry, LEAST_FREQUENT);
+    postings->column_bytes = postings->weighted ? cistern_round_up(rows->n, 64) : padded / 8;
+    CISTERN_TRY(sort_tokens(building, err));
+    CISTERN_TRY(make_room(building, err));
+    file_terms(building);
+    for (size_t row = 0; postings->sizes && row < rows->n; row++)
+        postings->sizes[row] =
+            (uint16_t)CISTERN_MIN(cistern_point_at(&rows->points, row).n, UINT16_MAX);
+    return CISTERN_OK;
+}
+
+cistern_status cistern_postings_new(struct cistern_postings **out, const struct cistern_rows *rows,
+                                    const struct cistern_copies *copies,
+                                    const struct cistern_workshop *shop, cistern_error *err)
+{
+    struct building building = { calloc(1, sizeof **out), rows, copies, shop };
+    cistern_status status = building.postings ? build(&building, err) : cistern_no_memory(err);
+
+    cistern_array_free(building.next);
+    cistern_array_free(building.pairs);
+    if (status == CISTERN_OK)
+        *out = building.postings;
+    else
+        cistern_postings_free(building.postings);
+    return status;
+}
+
+void cistern_postings_free(struct cistern_postings *postings)
+{
+    if (postings)
+        cistern_holdings_free(&postings->holdings);
+    free(postings);
+}

@@ -1,0 +1,48 @@
+/* Postings: a table keyed by the token itself, which gives exact answers.
+ *
+ * A few frequent tokens hold most of the entries of any real text, and walking their lists is what
+ * makes an inverted index slow. Here such a token has a column instead, with a place for every row:
+ * a bit when tokens are counted, a byte of weight under cosine. Vector instructions add columns
+ * hundreds of rows at a time. */
+#ifndef CISTERN_TABLE_POSTINGS_H
+#define CISTERN_TABLE_POSTINGS_H
+
+#include "table/search.h"
+
+struct cistern_term {
+    uint64_t key;   /* The token, mixed. */
+    uint32_t count; /* How many heads have it. 0 marks an empty slot. */
+    uint32_t at;    /* Its column; else its place in the lists; or its one row, if unweighted. */
+};
+
+struct cistern_postings {
+    bool weighted;
+    uint32_t frequent; /* A term with this count or more has a column. */
+
+    /* In key order, each at or after the slot that its key scales to. The last slot is empty. */
+    struct cistern_term *terms;
+    uint32_t n_homes;
+
+    uint32_t *lists;
+    float *weights; /* Beside the lists. Each row is scaled to length 1. */
+
+    char *columns; /* The first is all zeros. */
+    size_t column_bytes;
+    float *steps;    /* For each weighted column, what one unit stands for. */
+    uint16_t *sizes; /* Unweighted: each row's tokens, or UINT16_MAX for that many or more. */
+    struct cistern_holdings holdings;
+};
+
+cistern_status cistern_postings_new(struct cistern_postings **out, const struct cistern_rows *rows,
+                                    const struct cistern_copies *copies,
+                                    const struct cistern_workshop *shop, cistern_error *err);
+void cistern_postings_free(struct cistern_postings *postings);
+
+/* Declines a query with too many tokens to count in 15 bits. */
+bool cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search);
+
+/* Unless `every_tie`, rows that share nothing with the query are not sifted for the lowest ids. */
+void cistern_postings_weigh(const struct cistern_postings *postings, struct cistern_search *search,
+                            bool every_tie);
+
+#endif

@@ -1,0 +1,85 @@
+#include "table/shortlist.h"
+
+#include "base/util.h"
+
+static void sink(struct cistern_hit *heap, size_t n, size_t at, struct cistern_hit hit)
+{
+    for (size_t child; (child = 2 * at + 1) < n; at = child) {
+        child += heap[child + (child + 1 < n)].value < heap[child].value;
+        if (heap[child].value >= hit.value)
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = hit;
+}
+
+void cistern_hits_heapify(struct cistern_hit *heap, size_t n)
+{
+    for (size_t at = n / 2; at-- > 0;)
+        sink(heap, n, at, heap[at]);
+}
+
+struct cistern_hit cistern_hits_pop(struct cistern_hit *heap, size_t *n)
+{
+    struct cistern_hit least = heap[0];
+
+    --*n;
+    sink(heap, *n, 0, heap[*n]);
+    return least;
+}
+
+struct cistern_shortlist cistern_shortlist_begin(struct cistern_search *search, size_t scratch,
+                                                 size_t other_scratch)
+{
+    struct cistern_shortlist shortlist = { search, INFINITY, &search->scratch[scratch] };
+
+    cistern_buffer_clear(shortlist.rows);
+    if (search->k <= CISTERN_MIN(search->target.rows->n, CISTERN_MAX_MATCHES + 1))
+        shortlist.bounds =
+            cistern_search_scratch(search, other_scratch, search->k * sizeof *shortlist.bounds);
+    return shortlist;
+}
+
+static void tighten(struct cistern_shortlist *shortlist, float upper)
+{
+    struct cistern_hit bound = { .value = -upper };
+    size_t k = shortlist->search->k;
+
+    if (shortlist->n_bounds == k) {
+        sink(shortlist->bounds, k, 0, bound);
+    } else {
+        shortlist->bounds[shortlist->n_bounds++] = bound;
+        if (shortlist->n_bounds < k)
+            return;
+        cistern_hits_heapify(shortlist->bounds, k);
+    }
+    shortlist->radius = CISTERN_MIN(shortlist->radius, -shortlist->bounds[0].value);
+}
+
+void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, float cost,
+                           float error)
+{
+    struct cistern_hit row = { head, cost - error };
+
+    if (row.value > shortlist->radius)
+        return;
+    shortlist->search->failed |= !cistern_buffer_append(shortlist->rows, &row, sizeof row);
+    if (shortlist->bounds && cost + error < shortlist->radius)
+        tighten(shortlist, cost + error);
+}
+
+void cistern_shortlist_score(struct cistern_shortlist *shortlist)
+{
+    char *bytes = shortlist->rows->data;
+    size_t n = 0;
+
+    /* The heads take the place of the hits that have been read. */
+    for (size_t at = 0; at < shortlist->rows->size; at += sizeof(struct cistern_hit)) {
+        struct cistern_hit row;
+
+        memcpy(&row, bytes + at, sizeof row);
+        ((uint32_t *)bytes)[n] = row.at;
+        n += row.value <= shortlist->radius;
+    }
+    cistern_search_score(shortlist->search, (const uint32_t *)bytes, n);
+}

@@ -1,0 +1,29 @@
+/* Rows whose cost is known only roughly, where a lower cost is a higher merit. The k lowest upper
+ * bounds give a radius; only the rows that may lie inside it are scored exactly, at the end. */
+#ifndef CISTERN_TABLE_SHORTLIST_H
+#define CISTERN_TABLE_SHORTLIST_H
+
+#include "table/search.h"
+
+struct cistern_shortlist {
+    struct cistern_search *search;
+    float radius;                /* No row in the answer costs more. The caller may lower it. */
+    struct cistern_buffer *rows; /* struct cistern_hit: a head and its lower bound. */
+    struct cistern_hit *bounds;  /* A heap of negated upper bounds. NULL if k cannot be reached. */
+    size_t n_bounds;
+};
+
+/* Takes two of the search's scratches. */
+struct cistern_shortlist cistern_shortlist_begin(struct cistern_search *search, size_t scratch,
+                                                 size_t other_scratch);
+
+/* The head must be wanted. */
+void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, float cost,
+                           float error);
+void cistern_shortlist_score(struct cistern_shortlist *shortlist);
+
+/* Heaps of hits, the least value on top. */
+void cistern_hits_heapify(struct cistern_hit *heap, size_t n);
+struct cistern_hit cistern_hits_pop(struct cistern_hit *heap, size_t *n);
+
+#endif

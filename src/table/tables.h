@@ -1,0 +1,78 @@
+/* Reservoir-sampled hash tables.
+ *
+ * A table is every head's key, sorted, with a directory on the leading bits. A bucket is a run of
+ * equal keys, and a shorter prefix is a coarser bucket, so one order serves every threshold.
+ *
+ * An overfull bucket is in order of a seeded priority of each id. Its first entries, the reservoir,
+ * are thus a uniform sample that depends on neither arrival order nor threads, and refills after a
+ * delete. The rest stay behind it: a reservoir bounds work, never what is stored. */
+#ifndef CISTERN_TABLE_TABLES_H
+#define CISTERN_TABLE_TABLES_H
+
+#include "hash/family.h"
+#include "table/search.h"
+
+struct cistern_entry {
+    uint32_t key, row;
+};
+
+/* A set's size, and the parity of its tokens in each of 224 bins. Two sets differ in at least as
+ * many tokens as bins, which rules out most candidates without reading them. */
+struct cistern_parity {
+    uint32_t size, bins[7];
+};
+
+struct cistern_tables {
+    const struct cistern_model *model; /* Borrowed. */
+    size_t n_entries;                  /* In each table. */
+    unsigned directory_bits;
+    struct cistern_entry *entries;
+    uint32_t *directories;           /* For each table, 2^directory_bits + 1 positions. */
+    struct cistern_parity *parities; /* By row; only under Jaccard. */
+    cistern_fill fill;
+    struct cistern_holdings holdings;
+};
+
+/* `keys` is what the model's family gave for the rows. */
+cistern_status cistern_tables_new(struct cistern_tables **out, const struct cistern_model *model,
+                                  const uint32_t *keys, const struct cistern_rows *rows,
+                                  const struct cistern_copies *copies,
+                                  const struct cistern_workshop *shop, cistern_error *err);
+void cistern_tables_free(struct cistern_tables *tables);
+
+struct cistern_parity cistern_parity_of(const struct cistern_point *set);
+
+void cistern_fill_count(cistern_fill *fill, uint64_t entries, uint64_t reservoir);
+void cistern_fill_add(cistern_fill *total, const cistern_fill *part);
+
+static inline const uint32_t *cistern_directory_slot(const struct cistern_tables *tables,
+                                                     uint32_t table, uint32_t key)
+{
+    size_t slots = ((size_t)1 << tables->directory_bits) + 1;
+
+    return tables->directories + table * slots + (key >> (32 - tables->directory_bits));
+}
+
+struct cistern_bucket {
+    const struct cistern_entry *begin, *end;
+};
+
+/* Finds each probe's entries. All at once, so that their cache misses overlap. */
+void cistern_tables_locate(struct cistern_bucket *buckets, const struct cistern_tables *tables,
+                           const struct cistern_probe *probes, size_t n);
+
+/* Threshold search: reads the probes' buckets whole. Declines, having offered nothing, if that
+ * would mean scoring more than `most` rows. */
+bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_search *search,
+                           const struct cistern_probe *probes, size_t n_probes, size_t most);
+
+enum {
+    CISTERN_MOST_VOTE_EFFORT = 32
+};
+
+/* Top-k search: reads `effort` reservoirs' worth of each of the query's buckets, and scores the
+ * rows seen most often. Declines, having offered nothing, if it sees fewer than k. */
+bool cistern_tables_vote(const struct cistern_tables *tables, struct cistern_search *search,
+                         double effort);
+
+#endif

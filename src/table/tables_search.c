@@ -1,0 +1,234 @@
+/* Reading the tables: whole buckets for a threshold, and bounded samples that vote for top-k. */
+#include "base/util.h"
+#include "table/tables.h"
+
+enum {
+    BUCKETS,
+    CANDIDATES,
+    PROBES,
+    KEYS,
+    HASHING
+};
+
+/* The first entry whose key is `key` or more. */
+static const struct cistern_entry *lower_bound(struct cistern_bucket within, uint64_t key)
+{
+    const struct cistern_entry *first = within.begin;
+    size_t n = (size_t)(within.end - first);
+
+    for (; n > 1; n -= n / 2)
+        first += first[n / 2 - 1].key < key ? n / 2 : 0;
+    return first + (n == 1 && first->key < key);
+}
+
+/* The bits of a key that a probe leaves open. */
+static uint32_t open_bits(const struct cistern_probe *probe)
+{
+    return (uint32_t)(UINT64_C(0xffffffff) >> probe->bits);
+}
+
+void cistern_tables_locate(struct cistern_bucket *buckets, const struct cistern_tables *tables,
+                           const struct cistern_probe *probes, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        const struct cistern_entry *entries = tables->entries + probes[i].table * tables->n_entries;
+        uint32_t table = probes[i].table, key = probes[i].key, open = open_bits(&probes[i]);
+
+        buckets[i].begin = entries + cistern_directory_slot(tables, table, key & ~open)[0];
+        buckets[i].end = entries + cistern_directory_slot(tables, table, key | open)[1];
+        __builtin_prefetch(buckets[i].begin);
+    }
+    for (size_t i = 0; i < n; i++) {
+        uint32_t key = probes[i].key, open = open_bits(&probes[i]);
+
+        buckets[i].begin = lower_bound(buckets[i], key & ~open);
+        if (buckets[i].begin == buckets[i].end || buckets[i].begin->key > (key | open))
+            buckets[i].end = buckets[i].begin;
+        else
+            buckets[i].end = lower_bound(buckets[i], (uint64_t)(key | open) + 1);
+    }
+}
+
+static size_t size_of(struct cistern_bucket bucket)
+{
+    return (size_t)(bucket.end - bucket.begin);
+}
+
+/* Counts how often each row is in the buckets, and lists each once. NULL if out of memory. */
+static uint32_t *tally(struct cistern_search *search, size_t *n_rows, uint16_t *votes,
+                       const struct cistern_bucket *buckets, size_t n_buckets, size_t n_entries)
+{
+    size_t most = CISTERN_MIN(n_entries, search->target.rows->n) + 1;
+    uint32_t *rows = cistern_search_scratch(search, CANDIDATES, most * sizeof *rows);
+    size_t n = 0;
+
+    if (!rows || !votes)
+        return NULL;
+    for (size_t i = 0; i < n_buckets; i++)
+        for (const struct cistern_entry *entry = buckets[i].begin; entry < buckets[i].end;
+             entry++) {
+            rows[n] = entry->row;
+            n += votes[entry->row]++ == 0;
+        }
+    search->touched += n_entries;
+    *n_rows = n;
+    return rows;
+}
+
+static bool may_reach(const struct cistern_parity *a, const struct cistern_parity *b, double floor)
+{
+    uint64_t x[4], y[4], counts = 0;
+    uint32_t total = a->size + b->size, gap = CISTERN_MAX(a->size, b->size) * 2 - total;
+
+    memcpy(x, a, sizeof x);
+    memcpy(y, b, sizeof y);
+    memcpy(y, x, sizeof a->size);
+    for (size_t i = 0; i < 4; i++)
+        counts += (uint64_t)__builtin_popcountll(x[i] ^ y[i]);
+
+    uint32_t differing = CISTERN_MAX((uint32_t)counts, gap);
+    return (double)(total - differing) / (double)(total + differing) >= floor;
+}
+
+static size_t keep_plausible(const struct cistern_tables *tables, struct cistern_search *search,
+                             uint32_t *rows, size_t n)
+{
+    enum {
+        AHEAD = 8
+    };
+    struct cistern_parity own = cistern_parity_of(&search->query);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        __builtin_prefetch(&tables->parities[rows[CISTERN_MIN(i + AHEAD, n - 1)]]);
+        rows[kept] = rows[i];
+        kept += may_reach(&own, &tables->parities[rows[i]], search->floor);
+    }
+    return kept;
+}
+
+bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_search *search,
+                           const struct cistern_probe *probes, size_t n_probes, size_t most)
+{
+    enum {
+        ENTRIES_A_SCORE = 16
+    }; /* What reading one costs beside scoring one. */
+    struct cistern_bucket buckets[CISTERN_MAX_PROBES];
+    size_t n_entries = 0, n = 0, kept = 0;
+
+    cistern_tables_locate(buckets, tables, probes, n_probes);
+    for (size_t i = 0; i < n_probes; i++)
+        n_entries += size_of(buckets[i]);
+    if (n_entries == 0)
+        return true;
+    if (n_entries / ENTRIES_A_SCORE > most)
+        return false;
+
+    uint16_t *votes = cistern_search_tallies(search, sizeof *votes);
+    uint32_t *rows = tally(search, &n, votes, buckets, n_probes, n_entries);
+    if (!rows)
+        return true;
+    for (size_t i = 0; i < n; i++) {
+        votes[rows[i]] = 0;
+        rows[kept] = rows[i];
+        kept += cistern_head_wanted(&search->target, rows[i]);
+    }
+    if (tables->parities && kept)
+        kept = keep_plausible(tables, search, rows, kept);
+    if (kept <= most)
+        cistern_search_score(search, rows, kept);
+    return kept <= most;
+}
+
+/* Of an overfull coarse bucket, the entries nearest the query's place, which share the most further
+ * hashes with it. Where its finest bucket is overfull too, that one's reservoir. */
+static struct cistern_bucket narrow(struct cistern_bucket coarse, uint32_t key, size_t window)
+{
+    if (size_of(coarse) <= window)
+        return coarse;
+    const struct cistern_entry *first = lower_bound(coarse, key);
+    struct cistern_bucket ahead = { first,
+                                    first + CISTERN_MIN(window, (size_t)(coarse.end - first)) };
+    size_t equal = (size_t)(lower_bound(ahead, (uint64_t)key + 1) - first);
+
+    first -= CISTERN_MIN((window - equal) / 2, (size_t)(first - coarse.begin));
+    first = CISTERN_MIN(first, coarse.end - window);
+    return (struct cistern_bucket){ first, first + window };
+}
+
+static struct cistern_bucket *sample_buckets(const struct cistern_tables *tables,
+                                             struct cistern_search *search, size_t *n_buckets,
+                                             size_t window)
+{
+    const struct cistern_model *model = tables->model;
+    /* Votes are counted in 16 bits. */
+    uint32_t each = CISTERN_MIN(cistern_model_most_probes(model), UINT16_MAX / model->index.tables);
+    each = CISTERN_MAX(1, CISTERN_MIN(each, model->index.probes));
+
+    size_t n = (size_t)each * model->index.tables;
+    uint32_t *keys = cistern_search_scratch(search, KEYS, n * sizeof *keys);
+    struct cistern_probe *probes = cistern_search_scratch(search, PROBES, n * sizeof *probes);
+    struct cistern_bucket *buckets = cistern_search_scratch(search, BUCKETS, n * sizeof *buckets);
+    uint32_t bits[CISTERN_MAX_LEVELS];
+    unsigned n_levels = model->family->levels(bits, model);
+
+    search->failed = search->failed || !model->family->nearby(keys, model, &search->query, each,
+                                                              &search->scratch[HASHING]);
+    if (search->failed)
+        return NULL;
+    /* Probes of one table differ only in whole keys. */
+    for (uint32_t i = 0; i < n; i++)
+        probes[i] = (struct cistern_probe){ i / each, keys[i], bits[each > 1 ? n_levels - 1 : 0] };
+    cistern_tables_locate(buckets, tables, probes, n);
+    for (size_t i = 0; i < n; i++)
+        buckets[i] = narrow(buckets[i], keys[i], window);
+    *n_buckets = n;
+    return buckets;
+}
+
+/* Keeps the `most` wanted rows with the most votes, and zeroes the votes. */
+static size_t elect(const struct cistern_target *target, uint32_t *rows, size_t n, uint16_t *votes,
+                    size_t most)
+{
+    size_t histogram[256] = { 0 }, bar = CISTERN_COUNT(histogram) - 1, above = 0, kept = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        uint16_t *own = &votes[rows[i]];
+
+        *own = cistern_head_wanted(target, rows[i]) ? CISTERN_MIN(*own, bar) : 0;
+        histogram[*own]++;
+    }
+    for (; bar > 1 && above + histogram[bar] < most; bar--)
+        above += histogram[bar];
+    for (size_t i = 0, ties = most - above; i < n; i++) {
+        uint32_t row = rows[i];
+        bool tie = votes[row] == bar && ties > 0;
+
+        rows[kept] = row;
+        kept += tie || votes[row] > bar;
+        ties -= tie;
+        votes[row] = 0;
+    }
+    return kept;
+}
+
+bool cistern_tables_vote(const struct cistern_tables *tables, struct cistern_search *search,
+                         double effort)
+{
+    size_t window = (size_t)(tables->model->index.reservoir * effort);
+    size_t shortlist = (size_t)((double)(3 * search->k + 20) * effort);
+    size_t n_buckets = 0, n_entries = 0, n = 0;
+    const struct cistern_bucket *buckets = sample_buckets(tables, search, &n_buckets, window);
+
+    for (size_t i = 0; i < n_buckets; i++)
+        n_entries += size_of(buckets[i]);
+
+    uint16_t *votes = cistern_search_tallies(search, sizeof *votes);
+    uint32_t *rows = tally(search, &n, votes, buckets, n_buckets, n_entries);
+    if (!rows)
+        return true;
+    n = elect(&search->target, rows, n, votes, shortlist);
+    if (n >= search->k)
+        cistern_search_score(search, rows, n);
+    return n >= search->k;
+}

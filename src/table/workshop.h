@@ -1,0 +1,27 @@
+/* What building an index needs around it. All borrowed. */
+#ifndef CISTERN_TABLE_WORKSHOP_H
+#define CISTERN_TABLE_WORKSHOP_H
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/team.h"
+#include "simd/search.h"
+
+struct cistern_workshop {
+    const struct cistern_search_kernels *kernels;
+    struct cistern_team *team;
+    struct cistern_budget *budget;
+    const char *spill; /* As in cistern_options. */
+};
+
+/* Sets `array` to `count` zeroed elements. False means CISTERN_ENOMEM, which `err` explains. */
+#define CISTERN_NEW_ARRAY(shop, array, count, err)                                                 \
+    (((array) = cistern_array_new((shop)->budget, count, sizeof *(array), err)) != NULL)
+
+/* The same for a member of `owner`, whose `holdings` then own it. */
+#define CISTERN_HOLD_ARRAY(shop, owner, member, count, err)                                        \
+    (((owner)->member = cistern_hold(                                                              \
+          &(owner)->holdings,                                                                      \
+          cistern_array_new((shop)->budget, count, sizeof *(owner)->member, err))) != NULL)
+
+#endif
