@@ -9,7 +9,7 @@ libcli_la_SOURCES += %D%/dedup.c %D%/graph.c %D%/link.c
 libcli_la_SOURCES += %D%/job.c %D%/job.h %D%/labels.c %D%/labels.h %D%/output.c %D%/output.h
 libcli_la_SOURCES += %D%/progress.c %D%/progress.h %D%/source.c %D%/source.h
 
-EXTRA_PROGRAMS += cistern
+bin_PROGRAMS += cistern
 cistern_SOURCES = %D%/main.c
 cistern_LDADD = libcli.la
 cistern_LDADD += libserver.la libformat.la

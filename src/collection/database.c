@@ -95,8 +95,6 @@ static size_t scratch_bytes(const struct cistern_worker *worker)
 
     for (size_t i = 0; i < CISTERN_SCRATCHES; i++)
         bytes += worker->search.scratch[i].capacity;
-    for (size_t i = 0; i < CISTERN_COUNT(worker->digester.scratch); i++)
-        bytes += worker->digester.scratch[i].capacity;
     return bytes;
 }
 
