@@ -11,6 +11,7 @@
 
 enum {
     SLICE_QUERIES = 1 << 16,
+    CHECKED_QUERIES = 1 << 11,
     SLICE_MATCHES = 1 << 20,
     SLICE_VALUES = 1 << 23, /* Of an NPY array, converted at once. */
     GUESSED_MATCHES = 256   /* For each query with a threshold and no k, until some have run. */
@@ -111,7 +112,7 @@ static cistern_status search_slice(struct request *request, size_t first)
 }
 
 /* Once the reply has begun, a bad query could only cut it off. So those after the first slice are
- * checked beforehand. */
+ * checked beforehand, by the cheapest call that checks as a search does. */
 static cistern_status check_later_slices(struct request *request)
 {
     const struct search *search = request->state;
@@ -119,7 +120,8 @@ static cistern_status check_later_slices(struct request *request)
     for (size_t first = slice_size(request, 0), n; first < search->n; first += n) {
         const cistern_item *queries;
 
-        n = slice_size(request, first);
+        n = CISTERN_MIN(slice_size(request, first), (size_t)CHECKED_QUERIES);
+        CISTERN_TRY(cistern_check_cancel(&request->arguments.search.cancel, &request->err));
         CISTERN_TRY(slice_queries(request, &queries, first, n));
         cistern_hashes *hashes = NULL;
         cistern_status status =
