@@ -32,11 +32,16 @@ static cistern_status take_line(struct ndjson *ndjson, cistern_text line)
         cistern_json_begin(line, &upload->filling->arena, &upload->request->err);
 
     ndjson->lines++;
-    cistern_json_peek(&json);
+    if (cistern_json_peek(&json) == CISTERN_JSON_ARRAY)
+        cistern_json_fail(&json, "NDJSON has an object on each line, not an array; send a list as "
+                                 "JSON: {\"items\": [...]}");
     if (json.at == json.end && json.status == CISTERN_OK) /* A blank line. */
         return CISTERN_OK;
 
     cistern_item item = cistern_json_item(&json);
+    if (cistern_json_peek(&json) == CISTERN_JSON_OBJECT)
+        cistern_json_fail(&json,
+                          "a second item follows on the same line; end each with LF or CRLF");
     keep(&json, &item.id);
     keep(&json, &item.content);
     keep(&json, &item.metadata);
