@@ -21,6 +21,7 @@ struct calibration {
     struct cistern_scorer scorer;
     size_t n_samples;
     struct cistern_effort *needs[CISTERN_DEMANDS]; /* By sample and rank. A reach of -1: none. */
+    double *furthest;                              /* By sample: its last neighbour's merit. */
 };
 
 static void begin_sample(const struct calibration *calibration, struct cistern_search *search,
@@ -47,6 +48,8 @@ static void measure_cells(const struct calibration *calibration, struct cistern_
         return;
     const struct cistern_found *truth = cistern_search_end(search, &n);
 
+    if (n)
+        calibration->furthest[sample] = truth[n - 1].merit;
     for (size_t demand = 0; demand < CISTERN_DEMANDS && !search->failed; demand++)
         for (size_t rank = 0, k = CISTERN_MIN(depth[demand], n); rank < k; rank++) {
             uint32_t row = (uint32_t)truth[rank].row;
@@ -150,8 +153,9 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
 {
     size_t n_rows = segment->rows->n, wanted = homes ? n_rows / ROWS_A_SAMPLE : 0;
     size_t n = CISTERN_MIN(n_rows, CISTERN_MIN(CISTERN_MAX(wanted, LEAST_SAMPLES), MOST_SAMPLES));
+    double furthest[MOST_SAMPLES] = { 0 };
     struct calibration calibration = {
-        segment, homes, { shop->kernels, segment->model->shape.metric }, n
+        segment, homes, { shop->kernels, segment->model->shape.metric }, n, .furthest = furthest
     };
     struct cistern_effort *needs = NULL;
     struct cistern_pair *pairs = NULL;
@@ -172,6 +176,9 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
         take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k, false, pairs);
         take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k, true, pairs);
     }
+    out->horizon = 0;
+    for (size_t sample = 0; sample < n; sample++)
+        out->horizon += furthest[sample] / (double)n;
     cistern_array_free(needs);
     cistern_array_free(pairs);
     return status;

@@ -22,6 +22,7 @@ enum {
 struct cistern_curve {
     float reach[CISTERN_DEMANDS][CISTERN_RUNGS]; /* For votes, their effort. May be INFINITY. */
     float sigmas[CISTERN_DEMANDS][CISTERN_RUNGS];
+    double horizon; /* For cells, the mean merit of the furthest neighbour that was measured. */
 };
 
 struct cistern_segment;

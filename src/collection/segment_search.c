@@ -59,6 +59,12 @@ static bool by_votes(const struct cistern_segment *segment, struct cistern_searc
            cistern_tables_vote(segment->tables, search, effort);
 }
 
+/* Calibration saw only the nearest 100. Answers further out may need any effort. */
+static bool passes_horizon(const struct cistern_curve *curve, const struct cistern_search *search)
+{
+    return search->k > CISTERN_MAX_K ? search->floor < curve->horizon : effective_k(search) > 100;
+}
+
 static struct cistern_effort effort_for(const struct cistern_segment *segment,
                                         const struct cistern_search *search, double misses)
 {
@@ -66,7 +72,7 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     struct cistern_effort safe = { CISTERN_FULL_REACH, sqrt(-2 * log(misses)) - 0.3 };
     const struct cistern_curve *curve = segment->tables ? NULL : segment->curve;
 
-    if (!curve)
+    if (!curve || passes_horizon(curve, search))
         return safe;
     /* A floor from a threshold or another segment, or a filter, may leave answers near the edge. */
     double k = effective_k(search);
