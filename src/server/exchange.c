@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "format/number.h"
 #include "server/access.h"
+#include "server/handlers.h"
 #include "server/routes.h"
 
 enum {
@@ -66,6 +67,8 @@ static cistern_status admit(struct exchange *exchange)
         crowded |= ++service->long_requests > SERVER_MAX_LONG_REQUESTS;
     exchange->admitted = true;
     CISTERN_TRY(request_check_ready(request));
+    if (request->route->handle == handle_metrics) /* An overload is when they are needed most. */
+        return CISTERN_OK;
     if (crowded || service->connections > SERVER_MAX_CONNECTIONS)
         return request_refuse(request, REFUSAL_UNAVAILABLE,
                               "the server is at its limit of %d connections, %d requests, or %d "
