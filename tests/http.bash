@@ -98,10 +98,14 @@ create() {
     expect_status 201
 }
 
+with_commas() {
+    local IFS=,
+    echo "$*"
+}
+
 # store NAME ITEM...
 store() {
-    local IFS=,
-    post "$1/items" "{\"items\": [${*:2}]}"
+    post "$1/items" "{\"items\": [$(with_commas "${@:2}")]}"
     expect_status 200
 }
 

@@ -138,6 +138,9 @@ is_idle() {
     expect_header Retry-After '[0-9]'
     get items/search text=x
     expect ids '["a"]'
+    for LINK in "${links[@]}"; do
+        exec {LINK}>&-
+    done
 }
 
 @test "past the limit on requests, more get 503 with Retry-After until there is room" {

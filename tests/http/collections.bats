@@ -78,9 +78,9 @@ dim {"type": "dense", "dim": "2"}
 dim {"type": "dense", "dim": 4294967298}
 dim {"type": "set", "dim": 2}
 metric {"type": "dense", "dim": 2, "metric": "manhattan"}
-jaccard {"type": "dense", "dim": 2, "metric": "jaccard"}
-euclidean {"type": "sparse", "metric": "euclidean"}
-cosine {"type": "set", "metric": "cosine"}
+metric {"type": "dense", "dim": 2, "metric": "jaccard"}
+metric {"type": "sparse", "metric": "euclidean"}
+metric {"type": "set", "metric": "cosine"}
 shingle {"type": "set", "shingle": "word:2"}
 shingle {"type": "text", "shingle": "word:0"}
 shingle {"type": "text", "shingle": "word:3-2"}

@@ -14,8 +14,7 @@ member_set() {
 
 # dedup OPTIONS ITEM...
 dedup() {
-    local IFS=,
-    post "$C/dedup" "{${1:+$1,} \"items\": [${*:2}]}"
+    post "$C/dedup" "{${1:+$1,} \"items\": [$(with_commas "${@:2}")]}"
 }
 
 @test "dedup stores what is new, and names the best match of what is not" {

@@ -337,7 +337,7 @@ create_text() {
 }
 
 @test "numbers in metadata come back as they were written" {
-    local numbers='{"price":0.1,"big":123456789012345678901234567890,"whole":2.0,"small":1e-7}'
+    local numbers='{"price":0.1,"more":[9223372036854775807,0.12345678901234567890123,2.0,1e-7]}'
     store "$C" "{\"id\": \"a\", \"text\": \"a\", \"metadata\": $numbers}"
     bury text
     get "$C/items/a"

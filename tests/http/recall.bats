@@ -76,6 +76,7 @@ expect_no_scan() {
     expect_recall 0.99 '"recall": 0.99'
     expect_recall 0.95 '"k": 200'
     expect_recall 0.99 '"threshold": 0.6'
+    expect_recall 0.99 '"threshold": 0.45'
     indexed set jaccard
     expect_recall 0.99 '"recall": 0.99'
     expect_recall 0.99 '"threshold": 0.15'
@@ -100,7 +101,7 @@ expect_no_scan() {
     expect_recall 0.95 '"measure": "containment"'
 }
 
-@test "a filter costs no recall, whether it passes 0.01%, 10% or 90%" {
+@test "a filter costs no recall, whether it passes 0.01%, 4%, 10% or 90%" {
     local field_and_metric all
     for field_and_metric in 'vector cosine' 'set jaccard'; do
         indexed "${field_and_metric% *}" "${field_and_metric#* }"
@@ -108,6 +109,8 @@ expect_no_scan() {
         grep -E '"n":(7|14000|29999),' "$all" >passing
         expect_recall 1 '"filter": {"n": {"$in": [7, 14000, 29999]}}, "explain": true'
         expect '[.results[].explain.touched] | max < 300'
+        head -n 1200 "$all" >passing
+        expect_recall 0.95 '"filter": {"n": {"$lt": 1200}}'
         grep '"digit":3' "$all" >passing
         expect_recall 0.95 '"filter": {"digit": 3}'
         grep -v '"digit":3' "$all" >passing

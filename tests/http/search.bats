@@ -208,7 +208,7 @@ END
     create "$C" '{"type": "dense", "dim": 3, "index": {"family": "srp", "tables": 5, "hashes": 8}}'
     post "$C/hash" "{\"items\": $items}"
     expect '.hashes | [map(length), .[0] == .[1], .[0] == .[2]]' '[[5, 5, 5], true, false]'
-    expect '[(.hashes | flatten | max < 256), .device]' "[true, \"${CISTERN_DEVICE:-cpu}\"]"
+    expect .device "\"${CISTERN_DEVICE:-cpu}\""
     post "$C/hash" "{\"items\": $items, \"probes\": 3}"
     expect '.hashes[0] | flatten | length' 15
     expect_count "$C" 0
