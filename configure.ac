@@ -27,7 +27,8 @@ CISTERN_CFLAGS="$CISTERN_CFLAGS -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wmissing-prototypes -Wno-missing-field-initializers"
 dnl clang warns of each "omp simd" loop that a sanitizer keeps it from vectorising.
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wno-pass-failed"
-AS_CASE([$host_cpu], [x86_64], [CISTERN_CFLAGS="$CISTERN_CFLAGS -mpopcnt"])
+dnl Rounding and counting bits are instructions, not calls, on every x86-64 since 2011.
+AS_CASE([$host_cpu], [x86_64], [CISTERN_CFLAGS="$CISTERN_CFLAGS -msse4.2"])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [CISTERN_CFLAGS="$CISTERN_CFLAGS -Werror"])
 AC_SUBST([CISTERN_CFLAGS])

@@ -34,7 +34,8 @@ static void begin_sample(const struct calibration *calibration, struct cistern_s
     struct cistern_point query = cistern_point_at(&segment->rows->points, row);
 
     cistern_search_begin(search, &calibration->scorer, &query, k, -INFINITY);
-    search->target = (struct cistern_target){ segment->rows, &segment->copies, .excluded = row };
+    search->target = (struct cistern_target){ segment->rows, &segment->copies, .n_unskipped = n,
+                                              .excluded = row };
 }
 
 static void measure_cells(const struct calibration *calibration, struct cistern_search *search,
@@ -44,7 +45,7 @@ static void measure_cells(const struct calibration *calibration, struct cistern_
     size_t n;
 
     begin_sample(calibration, search, sample, MOST_K);
-    if (!cistern_cells_search(cells, search, (struct cistern_effort){ CISTERN_FULL_REACH, 3.5 }))
+    if (!cistern_cells_search(cells, search, (struct cistern_effort){ INFINITY, 3.5 }))
         return;
     const struct cistern_found *truth = cistern_search_end(search, &n);
 

@@ -69,7 +69,7 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
                                         const struct cistern_search *search, double misses)
 {
     /* For any data: a normal error passes this many sigmas a third as often as `misses`. */
-    struct cistern_effort safe = { CISTERN_FULL_REACH, sqrt(-2 * log(misses)) - 0.3 };
+    struct cistern_effort safe = { INFINITY, sqrt(-2 * log(misses)) - 0.3 };
     const struct cistern_curve *curve = segment->tables ? NULL : segment->curve;
 
     if (!curve || passes_horizon(curve, search))
@@ -80,22 +80,20 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     double reach = cistern_curve_read(curve->reach, misses * MISSES_BY_REACH, k, edge);
     double sigmas = cistern_curve_read(curve->sigmas, misses * (1 - MISSES_BY_REACH), k, edge);
 
-    return (struct cistern_effort){ CISTERN_MIN(reach, safe.reach),
-                                    CISTERN_MIN(sigmas, safe.sigmas) };
+    return (struct cistern_effort){ reach, CISTERN_MIN(sigmas, safe.sigmas) };
 }
 
-/* Ways that miss nothing, though sparse cosine may pick other ties at 0 unless `every_tie`. */
+/* Ways that miss nothing, though postings may pick other ties with the k-th unless `every_tie`. */
 static const char *search_fully(const struct cistern_segment *segment,
                                 struct cistern_search *search, bool every_tie)
 {
-    static const struct cistern_effort exact = { CISTERN_FULL_REACH, INFINITY };
+    static const struct cistern_effort exact = { INFINITY, INFINITY };
 
-    if (segment->postings && segment->postings->weighted) {
-        cistern_postings_weigh(segment->postings, search, every_tie);
+    if (segment->postings) {
+        (segment->postings->weighted ? cistern_postings_weigh : cistern_postings_count)(
+            segment->postings, search, every_tie);
         return postings;
     }
-    if (segment->postings && cistern_postings_count(segment->postings, search))
-        return postings;
     if (!segment->cells || !cistern_cells_search(segment->cells, search, exact))
         cistern_search_scan(search);
     return scan;
@@ -128,7 +126,7 @@ const char *cistern_segment_search(const struct cistern_segment *segment,
         return scan;
     }
     if (request->recall > MOST_APPROXIMATE || request->scorer.containment)
-        return search_fully(segment, search, true);
+        return search_fully(segment, search, request->recall > MOST_APPROXIMATE);
     if (segment->tables &&
         (request->has_threshold ? by_formula(segment, search, plan, request)
                                 : segment->curve && by_votes(segment, search, misses)))

@@ -24,6 +24,13 @@ struct cistern_hit {
     float value;
 };
 
+/* Positions with a value each. Kernels may write up to 16 past the end of either array. */
+struct cistern_picks {
+    uint32_t *at;
+    float *values;
+    size_t n;
+};
+
 /* A block holds 16 sketches of `n_bytes` each: byte j of sketch i is at j * 16 + i. Then come 16
  * floats `base` and 16 floats `factor`. */
 static inline size_t cistern_block_bytes(size_t n_bytes)
@@ -39,10 +46,12 @@ struct cistern_sketch_scan {
     const uint8_t *lookup; /* 16 entries for each low nibble, then for each high one. */
     float offset, slope, bias;
     float limit;
+
+    const uint8_t *ahead, *ahead_end; /* What will be scanned next, to be fetched meanwhile. */
 };
 
-/* A row's count is counts[row] plus its bit of each plane, and must reach both `least` and
- * fixed + (sizes[row] * slope >> 16). */
+/* A row's count is counts[row] plus its bit of each plane. It must reach `least`, and exceed
+ * (sizes[row] + fixed) * slope >> 16, where the sum stops at 65,535. */
 struct cistern_count_sweep {
     uint16_t *counts; /* Zeroed as they are read. */
     const uint16_t *sizes;
@@ -81,10 +90,22 @@ struct cistern_search_kernels {
      * sum * *step + *zero. No sum passes 65,535. */
     void (*make_lookup)(uint8_t *lookup, float *step, float *zero, const float *x, size_t n);
 
-    /* Each of these writes the positions whose value is at most the limit, and returns how many. */
-    size_t (*scan_sketches)(struct cistern_hit *hits, const struct cistern_sketch_scan *scan,
-                            size_t begin, size_t end);
-    size_t (*select_below)(struct cistern_hit *hits, const float *values, size_t n, float limit);
+    /* Appends the entries of [begin, end) whose value is at most the limit. Moves scan->ahead. */
+    void (*scan_sketches)(struct cistern_picks *picks, struct cistern_sketch_scan *scan,
+                          size_t begin, size_t end);
+
+    /* These take any n, and read up to 16 past it. */
+    size_t (*count_at_most)(const float *values, size_t n, float limit);
+
+    /* Narrows [*low, *high] to the span of the values. */
+    void (*clamp)(float *low, float *high, const float *values, size_t n);
+
+    /* Sets `to` to those of `from` whose value is in (above, limit]. The two may be the same. */
+    void (*pick)(struct cistern_picks *to, const struct cistern_picks *from, float above,
+                 float limit);
+
+    /* Sets `to` to `from` in ascending order. Quadratic, but without a branch: for a few dozen. */
+    void (*order)(struct cistern_picks *to, const struct cistern_picks *from);
 
     /* out = scale * a - 2 * b + shift. Returns the least. */
     float (*combine)(float *out, const float *a, float scale, const float *b, float shift,

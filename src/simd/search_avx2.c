@@ -90,8 +90,9 @@ STEP __m256i count_sixteen(uint16_t *out, const struct cistern_count_sweep *swee
     _mm256_storeu_si256((void *)out, counts);
 
     __m256i bar =
-        _mm256_mulhi_epu16(load(sweep->sizes + row), _mm256_set1_epi16((short)sweep->slope));
-    bar = _mm256_add_epi16(bar, _mm256_set1_epi16((short)sweep->fixed));
+        _mm256_adds_epu16(load(sweep->sizes + row), _mm256_set1_epi16((short)sweep->fixed));
+    bar = _mm256_mulhi_epu16(bar, _mm256_set1_epi16((short)sweep->slope));
+    bar = _mm256_add_epi16(bar, _mm256_set1_epi16(1));
     bar = _mm256_max_epu16(bar, _mm256_set1_epi16((short)sweep->least));
     return _mm256_cmpeq_epi16(_mm256_max_epu16(counts, bar), counts);
 }

@@ -28,6 +28,12 @@ STEP uint32_t at_most(const float *values, float limit)
     return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
 }
 
+#define HAS_COMPRESS
+STEP void compress(void *to, const void *from, uint32_t mask)
+{
+    _mm512_storeu_si512(to, _mm512_maskz_compress_epi32((__mmask16)mask, _mm512_loadu_si512(from)));
+}
+
 STEP __m128i fold_quarters(__m512i x)
 {
     __m256i half = _mm256_add_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
@@ -66,16 +72,16 @@ STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep,
                          const char *bits)
 {
     __m512i counts = _mm512_loadu_si512(sweep->counts + row), weight = _mm512_set1_epi16(1);
-    __m512i bar = _mm512_mulhi_epu16(_mm512_loadu_si512(sweep->sizes + row),
-                                     _mm512_set1_epi16((short)sweep->slope));
+    __m512i bar = _mm512_adds_epu16(_mm512_loadu_si512(sweep->sizes + row),
+                                    _mm512_set1_epi16((short)sweep->fixed));
 
     for (unsigned p = 0; p < sweep->n_planes; p++, weight = _mm512_add_epi16(weight, weight))
         counts = _mm512_mask_add_epi16(counts, cistern_plane_bits(bits, p), counts, weight);
-    bar = _mm512_add_epi16(bar, _mm512_set1_epi16((short)sweep->fixed));
-    bar = _mm512_max_epu16(bar, _mm512_set1_epi16((short)sweep->least));
+    bar = _mm512_mulhi_epu16(bar, _mm512_set1_epi16((short)sweep->slope));
+    bar = _mm512_max_epu16(bar, _mm512_set1_epi16((short)(sweep->least - 1)));
     _mm512_storeu_si512(sweep->counts + row, _mm512_setzero_si512());
     _mm512_storeu_si512(out, counts);
-    return _mm512_cmpge_epu16_mask(counts, bar);
+    return _mm512_cmpgt_epu16_mask(counts, bar);
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

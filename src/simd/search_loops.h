@@ -7,6 +7,7 @@
  *   VECTOR_BYTES    the width of a register
  *   widen, narrow   16 bytes as floats, and back
  *   at_most         a mask of which of 16 floats are at most a limit
+ *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
  *   sum_block       the 16 lookup sums of a block of sketches
  *   count_step      one step of sweep_counts: writes 32 counts, and gives a mask of the hits
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
@@ -20,11 +21,16 @@
 
 #define EACH_LANE(lane) for (size_t lane = 0; (lane) < CISTERN_LANES; (lane)++)
 
-#define FOLD(lanes)                                                                                \
-    (((((lanes)[0] + (lanes)[8]) + ((lanes)[4] + (lanes)[12])) +                                   \
-      (((lanes)[2] + (lanes)[10]) + ((lanes)[6] + (lanes)[14]))) +                                 \
-     ((((lanes)[1] + (lanes)[9]) + ((lanes)[5] + (lanes)[13])) +                                   \
-      (((lanes)[3] + (lanes)[11]) + ((lanes)[7] + (lanes)[15]))))
+#define FOLD_HALF(lanes, half)                                                                     \
+    for (size_t lane = 0; lane < (half); lane++)                                                   \
+    (lanes)[lane] += (lanes)[lane + (half)]
+
+STEP float fold(float lanes[CISTERN_LANES])
+{
+    FOLD_HALF(lanes, 8);
+    FOLD_HALF(lanes, 4);
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+}
 
 /* ---- Exact scores. In double, float products are exact and no sum overflows. ---- */
 
@@ -43,7 +49,9 @@ STEP double sum_terms(const float *a, const float *b, size_t n, bool difference)
             lanes[lane] += term(a[i + lane], b[i + lane], difference);
     for (; i < n; i++)
         rest += term(a[i], b[i], difference);
-    return FOLD(lanes) + rest;
+    FOLD_HALF(lanes, 8);
+    FOLD_HALF(lanes, 4);
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + rest;
 }
 
 KERNEL double dot(const float *a, const float *b, size_t n)
@@ -88,7 +96,7 @@ KERNEL float code_dot(const float *query, const int8_t *codes, size_t n)
         EACH_LANE(lane)
             lanes[lane] += query[i + lane] * x[lane];
     }
-    return FOLD(lanes);
+    return fold(lanes);
 }
 
 KERNEL float code_distance(const float *query, const int8_t *codes, float step, size_t n)
@@ -103,7 +111,7 @@ KERNEL float code_distance(const float *query, const int8_t *codes, float step, 
             lanes[lane] += gap * gap;
         }
     }
-    return FOLD(lanes);
+    return fold(lanes);
 }
 
 typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
@@ -169,9 +177,9 @@ KERNEL void sketch(uint8_t *bytes, float sums[3], const float *x, const float *o
         bytes[i / 8 * CISTERN_LANES] = (uint8_t)positive;
         bytes[(i / 8 + 1) * CISTERN_LANES] = (uint8_t)(positive >> 8);
     }
-    sums[0] = FOLD(squares);
-    sums[1] = FOLD(sizes);
-    sums[2] = FOLD(along);
+    sums[0] = fold(squares);
+    sums[1] = fold(sizes);
+    sums[2] = fold(along);
 }
 
 KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *x, size_t n)
@@ -209,64 +217,129 @@ KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *
     *zero = -widest * (float)n / 4;
 }
 
-STEP size_t emit(struct cistern_hit *hits, uint32_t mask, size_t first, const float *values)
+#ifndef HAS_COMPRESS
+STEP void compress(void *to, const void *from, uint32_t mask)
 {
-    size_t n = 0;
+    for (char *at = to; mask; mask &= mask - 1, at += 4)
+        memmove(at, (const char *)from + 4 * __builtin_ctz(mask), 4);
+}
+#endif
 
-    for (; mask; mask &= mask - 1) {
-        size_t lane = (size_t)__builtin_ctz(mask);
-
-        hits[n++] = (struct cistern_hit){ (uint32_t)(first + lane), values[lane] };
-    }
-    return n;
+/* A mask of the lanes before `n`. */
+STEP uint32_t lanes_before(size_t n)
+{
+    return (1U << CISTERN_MIN(n, CISTERN_LANES)) - 1;
 }
 
-KERNEL size_t scan_sketches(struct cistern_hit *hits, const struct cistern_sketch_scan *shared,
-                            size_t begin, size_t end)
+STEP void keep(struct cistern_picks *picks, uint32_t mask, const uint32_t *at, const float *values)
 {
-    const struct cistern_sketch_scan scan = *shared;
-    size_t n = 0, first = begin - begin % CISTERN_LANES;
-    const uint8_t *block = scan.blocks + first / CISTERN_LANES * cistern_block_bytes(scan.n_bytes);
+    compress(picks->at + picks->n, at, mask);
+    compress(picks->values + picks->n, values, mask);
+    picks->n += (size_t)__builtin_popcount(mask);
+}
 
-    for (; first < end; first += CISTERN_LANES, block += cistern_block_bytes(scan.n_bytes)) {
+KERNEL void scan_sketches(struct cistern_picks *out, struct cistern_sketch_scan *shared,
+                          size_t begin, size_t end)
+{
+    struct cistern_sketch_scan scan = *shared;
+    struct cistern_picks picks = *out;
+    size_t first = begin - begin % CISTERN_LANES, block_bytes = cistern_block_bytes(scan.n_bytes);
+    const uint8_t *block = scan.blocks + first / CISTERN_LANES * block_bytes;
+    uint32_t mask = ~lanes_before(begin - first), at[CISTERN_LANES];
+
+    EACH_LANE(lane)
+        at[lane] = (uint32_t)first + (uint32_t)lane;
+    for (; first < end; first += CISTERN_LANES, block += block_bytes, mask = ~0U) {
         const float *base = (const float *)(block + CISTERN_LANES * scan.n_bytes);
         float sums[CISTERN_LANES], values[CISTERN_LANES];
 
+        if (scan.ahead < scan.ahead_end) {
+            for (size_t line = 0; line < block_bytes; line += 64)
+                __builtin_prefetch(scan.ahead + line);
+            scan.ahead += block_bytes;
+        }
         sum_block(sums, block, scan.lookup, scan.n_bytes);
         EACH_LANE(lane)
             values[lane] = base[lane] + scan.offset -
                            base[CISTERN_LANES + lane] * (sums[lane] * scan.slope + scan.bias);
-
-        uint32_t mask = at_most(values, scan.limit);
-        if (first < begin)
-            mask &= ~0U << (begin - first);
-        if (end - first < CISTERN_LANES)
-            mask &= ~(~0U << (end - first));
-        n += emit(hits + n, mask, first, values);
+        keep(&picks, mask & lanes_before(end - first) & at_most(values, scan.limit), at, values);
+        EACH_LANE(lane)
+            at[lane] += CISTERN_LANES;
     }
-    return n;
+    shared->ahead = scan.ahead;
+    out->n = picks.n;
 }
 
-KERNEL size_t select_below(struct cistern_hit *hits, const float *values, size_t n, float limit)
+KERNEL size_t count_at_most(const float *values, size_t n, float limit)
 {
-    size_t n_hits = 0;
+    size_t count = 0, i = 0;
 
-    for (size_t i = 0; i < n; i += CISTERN_LANES)
-        n_hits += emit(hits + n_hits, at_most(values + i, limit), i, values + i);
-    return n_hits;
+    for (; i + CISTERN_LANES <= n; i += CISTERN_LANES)
+        count += (size_t)__builtin_popcount(at_most(values + i, limit));
+    return count + (size_t)__builtin_popcount(at_most(values + i, limit) & lanes_before(n - i));
+}
+
+KERNEL void clamp(float *low, float *high, const float *values, size_t n)
+{
+    float least = INFINITY, most = -INFINITY;
+
+#pragma omp simd reduction(min : least) reduction(max : most)
+    for (size_t i = 0; i < n; i++) {
+        least = CISTERN_MIN(values[i], least);
+        most = CISTERN_MAX(values[i], most);
+    }
+    *low = CISTERN_MAX(*low, least);
+    *high = CISTERN_MIN(*high, most);
+}
+
+KERNEL void pick(struct cistern_picks *to, const struct cistern_picks *from, float above,
+                 float limit)
+{
+    struct cistern_picks all = *from, picks = { to->at, to->values };
+
+    for (size_t i = 0; i < all.n; i += CISTERN_LANES) {
+        uint32_t mask = at_most(all.values + i, limit) & ~at_most(all.values + i, above);
+
+        keep(&picks, mask & lanes_before(all.n - i), all.at + i, all.values + i);
+    }
+    to->n = picks.n;
+}
+
+KERNEL void order(struct cistern_picks *to, const struct cistern_picks *from)
+{
+    const float *values = from->values;
+    int32_t n = (int32_t)from->n;
+
+    for (int32_t first = 0; first < n; first += CISTERN_LANES) {
+        const float *own = values + first;
+        int32_t ranks[CISTERN_LANES] = { 0 };
+
+        for (int32_t other = 0; other < n; other++)
+            EACH_LANE(lane)
+                ranks[lane] += (values[other] < own[lane]) |
+                               ((values[other] == own[lane]) & (other - first < (int32_t)lane));
+        for (int32_t lane = 0; lane < CISTERN_MIN(n - first, CISTERN_LANES); lane++) {
+            to->at[ranks[lane]] = from->at[first + lane];
+            to->values[ranks[lane]] = own[lane];
+        }
+    }
+    to->n = from->n;
 }
 
 KERNEL float combine(float *restrict out, const float *a, float scale, const float *b, float shift,
                      size_t n)
 {
-    float least = INFINITY;
+    float lanes[CISTERN_LANES], least = INFINITY;
 
-    for (size_t i = 0; i < n; i += CISTERN_LANES) {
-        EACH_LANE(lane)
+    EACH_LANE(lane)
+        lanes[lane] = INFINITY;
+    for (size_t i = 0; i < n; i += CISTERN_LANES)
+        EACH_LANE(lane) {
             out[i + lane] = scale * a[i + lane] - 2 * b[i + lane] + shift;
-        for (uint32_t mask = at_most(out + i, least); mask; mask &= mask - 1)
-            least = CISTERN_MIN(least, out[i + (size_t)__builtin_ctz(mask)]);
-    }
+            lanes[lane] = CISTERN_MIN(out[i + lane], lanes[lane]);
+        }
+    EACH_LANE(lane)
+        least = CISTERN_MIN(lanes[lane], least);
     return least;
 }
 
@@ -348,6 +421,18 @@ KERNEL size_t sweep_counts(struct cistern_hit *hits, const struct cistern_count_
     return n;
 }
 
+STEP size_t emit(struct cistern_hit *hits, uint32_t mask, size_t first, const float *values)
+{
+    size_t n = 0;
+
+    for (; mask; mask &= mask - 1) {
+        size_t lane = (size_t)__builtin_ctz(mask);
+
+        hits[n++] = (struct cistern_hit){ (uint32_t)(first + lane), values[lane] };
+    }
+    return n;
+}
+
 KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weight_sweep *shared,
                             size_t *row, size_t end)
 {
@@ -384,7 +469,8 @@ KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weigh
     {                                                                                              \
         .dot = dot, .squared_distance = squared_distance, .intersect = intersect,                  \
         .code_dot = code_dot, .code_distance = code_distance, .rotate = rotate, .sketch = sketch,  \
-        .make_lookup = make_lookup, .scan_sketches = scan_sketches, .select_below = select_below,  \
+        .make_lookup = make_lookup, .scan_sketches = scan_sketches,                                \
+        .count_at_most = count_at_most, .clamp = clamp, .pick = pick, .order = order,              \
         .combine = combine, .add_bitmaps = add_bitmaps, .sweep_counts = sweep_counts,              \
         .sweep_weights = sweep_weights                                                             \
     }

@@ -80,7 +80,8 @@ STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep,
     uint32_t mask = 0;
 
     for (size_t i = 0; i < CISTERN_SWEEP_STEP; i += 8) {
-        uint16x8_t counts = vdupq_n_u16(0), sizes = vld1q_u16(sweep->sizes + row + i);
+        uint16x8_t counts = vdupq_n_u16(0),
+                   sizes = vqaddq_u16(vld1q_u16(sweep->sizes + row + i), vdupq_n_u16(sweep->fixed));
         uint16x8_t bar = pack(vshrq_n_u32(vmull_n_u16(vget_low_u16(sizes), sweep->slope), 16),
                               vshrq_n_u32(vmull_high_n_u16(sizes, sweep->slope), 16));
 
@@ -90,7 +91,7 @@ STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep,
             counts = vsubq_u16(vaddq_u16(counts, counts), vtstq_u16(byte, lane_bits()));
         }
         counts = vaddq_u16(counts, vld1q_u16(sweep->counts + row + i));
-        bar = vmaxq_u16(vaddq_u16(bar, vdupq_n_u16(sweep->fixed)), vdupq_n_u16(sweep->least));
+        bar = vmaxq_u16(vaddq_u16(bar, vdupq_n_u16(1)), vdupq_n_u16(sweep->least));
         vst1q_u16(sweep->counts + row + i, vdupq_n_u16(0));
         vst1q_u16(out + i, counts);
         mask |= mask_of(vcgeq_u16(counts, bar)) << i;

@@ -47,13 +47,14 @@ STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep,
 
     for (size_t lane = 0; lane < CISTERN_SWEEP_STEP; lane++) {
         unsigned count = sweep->counts[row + lane];
-        unsigned bar = sweep->fixed + ((unsigned)sweep->sizes[row + lane] * sweep->slope >> 16);
+        unsigned size = (unsigned)sweep->sizes[row + lane] + sweep->fixed;
+        unsigned bar = (size < UINT16_MAX ? size : UINT16_MAX) * sweep->slope >> 16;
 
         for (unsigned p = 0; p < sweep->n_planes; p++)
             count += (cistern_plane_bits(bits, p) >> lane & 1) << p;
         sweep->counts[row + lane] = 0;
         out[lane] = (uint16_t)count;
-        mask |= (uint32_t)(count >= sweep->least && count >= bar) << lane;
+        mask |= (uint32_t)(count >= sweep->least && count > bar) << lane;
     }
     return mask;
 }

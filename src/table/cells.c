@@ -140,8 +140,13 @@ static cistern_status survey(const struct building *building, cistern_error *err
     for (size_t entry = 0; cells->n_outliers < n_outliers; entry++)
         if (isnan(cells->coded[entry].step))
             cells->outliers[cells->n_outliers++] = cells->coded[entry].row;
-    for (uint32_t cell = 0; cell < cistern_round_up(cells->n_cells, CISTERN_LANES); cell++)
-        cells->extents[cell] = cell < cells->n_cells ? extent_of(building, cell, column) : NAN;
+    for (uint32_t cell = 0; cell < cells->n_cells; cell++) {
+        cells->numbers[cell] = cell;
+        cells->extents[cell] = extent_of(building, cell, column);
+        cells->widest = CISTERN_MAX(cells->widest, cells->extents[cell]);
+    }
+    for (size_t lane = 0; lane < CISTERN_LANES; lane++)
+        cells->extents[cells->n_cells + lane] = NAN;
     cistern_array_free(column);
     return CISTERN_OK;
 }
@@ -155,6 +160,7 @@ static cistern_status build(struct building *building, const struct cistern_copi
     size_t block_bytes = cistern_block_bytes(cells->sketch_bits / 8);
 
     if (!CISTERN_HOLD_ARRAY(shop, cells, signs, n_signs, err) ||
+        !CISTERN_HOLD_ARRAY(shop, cells, numbers, cells->n_cells, err) ||
         !CISTERN_HOLD_ARRAY(shop, cells, starts, cells->n_cells + 1, err) ||
         !CISTERN_HOLD_ARRAY(shop, cells, extents, cells->n_cells + CISTERN_LANES, err) ||
         !CISTERN_HOLD_ARRAY(shop, cells, blocks, cistern_groups_of(n, CISTERN_LANES) * block_bytes,

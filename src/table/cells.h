@@ -25,8 +25,11 @@ struct cistern_cells {
     size_t code_bytes, sketch_bits;
     float *signs; /* Of the rotation. */
 
-    uint32_t *starts; /* Cell c is entries starts[c] up to starts[c + 1]. */
-    float *extents;   /* Each column's squared length; under dot, its longest residual. */
+    uint32_t *numbers; /* 0, 1, 2 and so on, for picking among cells. */
+    uint32_t *starts;  /* Cell c is entries starts[c] up to starts[c + 1]. */
+    float *extents;    /* Each column's squared length; under dot, its longest residual. */
+
+    float widest; /* The largest extent. */
 
     uint8_t *blocks; /* By entry, like the next two. */
     struct cistern_coded *coded;
@@ -46,12 +49,10 @@ cistern_status cistern_cells_new(struct cistern_cells **out, const struct cister
                                  const struct cistern_workshop *shop, cistern_error *err);
 void cistern_cells_free(struct cistern_cells *cells);
 
-/* At this reach, the triangle inequality says that no cell left out can hold an answer. */
-#define CISTERN_FULL_REACH 2.0
-
 struct cistern_effort {
-    /* Read the cells whose column is at most this many times the k-th distance farther than the
-     * nearest column. A hard query thus reads more than an easy one. */
+    /* Read the n-th nearest cell if its column is farther than the nearest by at most reach /
+     * sqrt(n) times the k-th distance. A hard query thus reads more than an easy one, but not
+     * without bound. At INFINITY, read every cell that the triangle inequality cannot rule out. */
     double reach;
 
     /* Pass over a sketch only if its estimate misses by this many standard errors. At INFINITY the

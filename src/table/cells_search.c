@@ -1,5 +1,7 @@
-/* Searching cells. Memory latency is the bound, so each stage asks for its data a stage early: the
- * next cell's sketches while this one is scanned, and a run's codes while the next is scanned. */
+/* Searching cells. Cache misses and mispredicted branches are the bounds. So sketches that pass go
+ * to a pool without a branch, and only the likeliest few have their codes checked along the way, to
+ * shrink the radius; most of the rest then need no check at all. Each stage asks for its data while
+ * the one before is working. */
 #include "base/util.h"
 #include "hash/dense.h"
 #include "table/cells.h"
@@ -7,15 +9,22 @@
 
 enum {
     QUERY,
-    QUEUE,
-    RUNS,
+    PICKS,
     SHORTLIST,
     BOUNDS
 };
 
 enum {
-    RUN = 512
-}; /* Sketches scanned against one radius. */
+    RUN = 1024,        /* Sketches scanned against one radius. */
+    POOL = 4096,       /* Hopeful sketches that may wait. */
+    FIRST_CELLS = 24,  /* Put in order at first, */
+    MOST_CELLS = 128,  /* and at a time. */
+    FIRST_CHECK = 128, /* Sketches scanned before any code is checked. */
+    CHECKS = 24        /* Codes checked at a time in the end. */
+};
+
+/* Past this many times the k-th distance, the triangle inequality rules a cell out. */
+#define FULL_REACH 2.0F
 
 /* The standard error of a sketch's product with a vector of length 1, over the sketch's factor:
  * sqrt(1 - 2 / pi). */
@@ -27,7 +36,7 @@ enum {
 /* The query as the cells see it. Its arrays follow it in the same scratch. */
 struct query {
     float *centred, *rotated, *overlaps;
-    float *keys; /* By cell, lowest first: the squared distance, or under dot a bound on cost. */
+    float *keys; /* By cell, lowest first: the squared distance, or under dot a hopeful cost. */
     uint8_t *lookup;
     int8_t *codes;
 
@@ -44,8 +53,10 @@ struct walk {
     float reach, sigmas;
     float code_error; /* In steps, for each unit of distance. */
     struct cistern_shortlist shortlist;
-    struct cistern_hit *fresh, *pending;
-    size_t n_pending;
+
+    struct cistern_picks pool;   /* Entries and the lower bounds on their costs. */
+    struct cistern_picks chosen; /* From the pool: their codes are on the way. */
+    size_t n_scanned, next_check;
 };
 
 static float cost_of(const struct cistern_cells *cells, const struct query *query, double merit)
@@ -109,6 +120,10 @@ static void rank_cells(const struct walk *walk, struct query *query)
     size_t n_keys = cistern_round_up(cells->n_cells, CISTERN_LANES);
     float square = (float)walk->kernels->dot(query->centred, query->centred, cells->code_bytes);
 
+    /* Under dot, a cell is ranked by a residual that leans two standard errors towards the query.
+     */
+    float hope = CISTERN_MIN(4 / sqrtf((float)cells->model->shape.dim), FULL_REACH);
+
     query->length = sqrtf(square);
     query->step = 0;
     if (cells->model->family == &cistern_pooler) {
@@ -117,9 +132,8 @@ static void rank_cells(const struct walk *walk, struct query *query)
     } else {
         memset(query->overlaps, 0, n_keys * sizeof(float));
     }
-    query->nearest =
-        walk->kernels->combine(query->keys, cells->extents, query->by_dot ? -walk->reach : 1,
-                               query->overlaps, query->by_dot ? 0 : square, n_keys);
+    query->nearest = walk->kernels->combine(query->keys, cells->extents, query->by_dot ? -hope : 1,
+                                            query->overlaps, query->by_dot ? 0 : square, n_keys);
 }
 
 static float root(float square)
@@ -133,18 +147,48 @@ static float blurred_radius(const struct query *query, float radius)
     return root(radius) + 2 * query->step;
 }
 
-/* Cells with a higher key are not read. */
-static float key_limit(const struct walk *walk)
+/* A cell is read while its gap, in these units, is within reach. */
+static float gap_unit(const struct cistern_cells *cells, const struct query *query, float radius)
+{
+    return query->by_dot ? cells->widest + query->step : blurred_radius(query, radius);
+}
+
+/* The highest key that the cell of this rank may have. The nearest has rank 1. */
+static float key_limit(const struct walk *walk, size_t rank)
 {
     const struct query *query = walk->query;
-    float radius = walk->shortlist.radius;
+    float radius = walk->shortlist.radius, reach = walk->reach / sqrtf((float)rank);
 
     if (isinf(radius))
         return radius;
+    float gap = CISTERN_MIN(reach, FULL_REACH) * gap_unit(walk->cells, query, radius);
     if (query->by_dot)
-        return radius + query->step;
-    float limit = root(query->nearest) + walk->reach * blurred_radius(query, radius);
-    return CISTERN_MAX(limit * limit, query->nearest);
+        return radius + gap;
+    gap += root(query->nearest);
+    return CISTERN_MAX(gap * gap, query->nearest);
+}
+
+/* A limit in (low, high] with from `wanted` to twice as many values at or under it, not counting
+ * the `passed` that are at or under `low`. Ties may make it more, and `high` fewer. */
+static float limit_for(const struct walk *walk, const struct cistern_picks *all, size_t passed,
+                       size_t wanted, float low, float high)
+{
+    size_t count = walk->kernels->count_at_most(all->values, all->n, high) - passed;
+
+    if (count > 2 * wanted && (isinf(low) || isinf(high)))
+        walk->kernels->clamp(&low, &high, all->values, all->n);
+    for (int tries = 0; count > 2 * wanted && tries < 24; tries++) {
+        float middle = low + (high - low) / 2;
+        size_t there = walk->kernels->count_at_most(all->values, all->n, middle) - passed;
+
+        if (there < wanted) {
+            low = middle;
+        } else {
+            high = middle;
+            count = there;
+        }
+    }
+    return high;
 }
 
 /* ---- Codes ---- */
@@ -175,12 +219,39 @@ static void check_code(struct walk *walk, size_t entry)
         cistern_shortlist_add(&walk->shortlist, coded.row, cost, error);
 }
 
-static void check_pending(struct walk *walk)
+static void check_chosen(struct walk *walk)
 {
-    for (size_t i = 0; i < walk->n_pending; i++)
-        if (walk->pending[i].value <= walk->shortlist.radius)
-            check_code(walk, walk->pending[i].at);
-    walk->n_pending = 0;
+    enum {
+        AHEAD = 2 * CHECKS
+    };
+    struct cistern_picks *chosen = &walk->chosen;
+
+    for (size_t i = 0; i < chosen->n; i++) {
+        if (i + AHEAD < chosen->n)
+            prefetch_code(walk->cells, chosen->at[i + AHEAD]);
+        check_code(walk, chosen->at[i]);
+    }
+    chosen->n = 0;
+}
+
+/* Moves about `wanted` of the likeliest out of the pool, and drops those beyond the radius. */
+static void choose(struct walk *walk, size_t wanted)
+{
+    check_chosen(walk);
+    float radius = walk->shortlist.radius;
+    float limit = limit_for(walk, &walk->pool, 0, wanted, -INFINITY, radius);
+
+    walk->kernels->pick(&walk->chosen, &walk->pool, -INFINITY, limit);
+    for (size_t i = 0; i < CISTERN_MIN(walk->chosen.n, 2 * CHECKS); i++)
+        prefetch_code(walk->cells, walk->chosen.at[i]);
+    walk->kernels->pick(&walk->pool, &walk->pool, limit, radius);
+}
+
+static void drain(struct walk *walk)
+{
+    for (size_t wanted = CHECKS; walk->pool.n; wanted += wanted / 2)
+        choose(walk, wanted);
+    check_chosen(walk);
 }
 
 static void check_every_code(struct walk *walk)
@@ -196,55 +267,38 @@ static void check_every_code(struct walk *walk)
 
 /* ---- Sketches ---- */
 
-static size_t keep_wanted(const struct walk *walk, struct cistern_hit *hits, size_t n)
+static void keep_wanted(struct walk *walk, size_t first)
 {
-    size_t kept = 0;
+    struct cistern_picks *pool = &walk->pool;
+    size_t kept = first;
 
-    for (size_t i = 0; i < n; i++) {
-        hits[kept] = hits[i];
-        kept += cistern_head_wanted(&walk->search->target, walk->cells->coded[hits[i].at].row);
+    for (size_t i = first; i < pool->n; i++) {
+        pool->at[kept] = pool->at[i];
+        pool->values[kept] = pool->values[i];
+        kept += cistern_head_wanted(&walk->search->target, walk->cells->coded[pool->at[i]].row);
     }
-    return kept;
-}
-
-/* Checks the likeliest hits first, since those shrink the radius most. Returns how many are left.
- */
-static size_t check_likeliest(struct walk *walk, size_t n)
-{
-    size_t first = CISTERN_MIN(n, walk->search->k + 2);
-
-    check_pending(walk);
-    cistern_hits_heapify(walk->fresh, n);
-    for (; walk->n_pending < first; walk->n_pending++) {
-        walk->pending[walk->n_pending] = cistern_hits_pop(walk->fresh, &n);
-        prefetch_code(walk->cells, walk->pending[walk->n_pending].at);
-    }
-    check_pending(walk);
-    return n;
+    pool->n = kept;
 }
 
 static void scan_run(struct walk *walk, struct cistern_sketch_scan *scan, size_t begin, size_t end)
 {
     const struct cistern_target *target = &walk->search->target;
-    struct cistern_hit *hits = walk->fresh;
-    size_t kept = 0;
+    size_t first = walk->pool.n, k = CISTERN_MIN(walk->search->k, POOL);
 
     scan->limit = walk->shortlist.radius;
-    size_t n = walk->kernels->scan_sketches(hits, scan, begin, end);
-    if (target->skip || target->first)
-        n = keep_wanted(walk, hits, n);
-    if (n > 32 && n / 4 > walk->search->k)
-        n = check_likeliest(walk, n);
-    for (size_t i = 0; i < n; i++) {
-        hits[kept] = hits[i];
-        kept += hits[i].value <= walk->shortlist.radius;
+    walk->kernels->scan_sketches(&walk->pool, scan, begin, end);
+    /* Where few rows are skipped, it is cheaper to find out when their codes are checked. */
+    if (target->first || target->n_unskipped < target->rows->n / 8 * 7)
+        keep_wanted(walk, first);
+    check_chosen(walk);
+    walk->n_scanned += end - begin;
+    if (walk->pool.n > POOL) {
+        drain(walk);
+    } else if (walk->n_scanned >= walk->next_check) {
+        choose(walk, k);
+        /* The radius moves less and less, but must come soon if there is none yet. */
+        walk->next_check = walk->n_scanned * (isinf(scan->limit) ? 2 : 3);
     }
-    for (size_t i = 0; i < kept; i++)
-        prefetch_code(walk->cells, hits[i].at);
-    check_pending(walk);
-    walk->fresh = walk->pending;
-    walk->pending = hits;
-    walk->n_pending = kept;
 }
 
 static struct cistern_sketch_scan plan_scan(const struct cistern_cells *cells,
@@ -269,65 +323,79 @@ static struct cistern_sketch_scan plan_scan(const struct cistern_cells *cells,
     };
 }
 
-static void scan_cell(struct walk *walk, uint32_t cell)
+/* `next` is the cell that is likely to follow. */
+static void scan_cell(struct walk *walk, uint32_t cell, uint32_t next)
 {
     const struct cistern_cells *cells = walk->cells;
     struct cistern_sketch_scan scan = plan_scan(cells, walk->query, cell, walk->sigmas);
+    size_t block_bytes = cistern_block_bytes(scan.n_bytes);
 
+    scan.ahead = cells->blocks + cells->starts[next] / CISTERN_LANES * block_bytes;
+    scan.ahead_end =
+        next == cell ? scan.ahead
+                     : cells->blocks +
+                           cistern_groups_of(cells->starts[next + 1], CISTERN_LANES) * block_bytes;
     for (size_t at = cells->starts[cell], end = cells->starts[cell + 1]; at < end;) {
         size_t stop = CISTERN_MIN(at - at % CISTERN_LANES + RUN, end);
 
         scan_run(walk, &scan, at, stop);
         at = stop;
     }
-    walk->search->touched += cells->starts[cell + 1] - cells->starts[cell];
 }
 
-static void prefetch_cell(const struct cistern_cells *cells, uint32_t cell)
+/* Reads cells nearest first, putting only a few more in order at a time. */
+static void scan_cells(struct walk *walk, struct cistern_picks *band, struct cistern_picks *queue)
 {
-    size_t block_bytes = cistern_block_bytes(cells->sketch_bits / 8);
+    struct cistern_picks all = { walk->cells->numbers, walk->query->keys, walk->cells->n_cells };
+    float above = -INFINITY;
 
-    cistern_prefetch(cells->blocks + cells->starts[cell] / CISTERN_LANES * block_bytes, 1024);
-}
+    for (size_t rank = 0; rank < all.n && above < key_limit(walk, rank + 1);) {
+        size_t wanted = CISTERN_MIN(FIRST_CELLS + rank, MOST_CELLS);
+        float limit = limit_for(walk, &all, rank, wanted, CISTERN_MAX(above, walk->query->nearest),
+                                key_limit(walk, rank + 1));
 
-/* Reads the cells whose keys are in (above, limit], in order, as long as they are within reach. */
-static void scan_cells(struct walk *walk, struct cistern_hit *queue, float above, float limit)
-{
-    size_t n_keys = cistern_round_up(walk->cells->n_cells, CISTERN_LANES);
-    size_t n = walk->kernels->select_below(queue, walk->query->keys, n_keys, limit);
-
-    cistern_hits_heapify(queue, n);
-    while (n && queue[0].value <= key_limit(walk)) {
-        struct cistern_hit next = cistern_hits_pop(queue, &n);
-
-        if (n)
-            prefetch_cell(walk->cells, queue[0].at);
-        if (next.value > above)
-            scan_cell(walk, next.at);
+        walk->kernels->pick(band, &all, above, limit);
+        walk->kernels->order(queue, band);
+        for (size_t i = 0; i < queue->n; i++) {
+            if (queue->values[i] > key_limit(walk, ++rank))
+                return;
+            scan_cell(walk, queue->at[i], queue->at[i + (i + 1 < queue->n)]);
+        }
+        above = limit;
     }
-    check_pending(walk);
+}
+
+/* Takes room for `capacity` picks from *room. */
+static struct cistern_picks picks_in(uint32_t **room, size_t capacity)
+{
+    uint32_t *at = *room;
+
+    *room += 2 * capacity;
+    return (struct cistern_picks){ at, (float *)(at + capacity) };
 }
 
 static void scan_sketches(struct walk *walk, struct query *query)
 {
     const struct cistern_cells *cells = walk->cells;
-    struct cistern_hit *queue =
-        cistern_search_scratch(walk->search, QUEUE, cells->n_cells * sizeof *queue);
+    size_t n_cells = cells->n_cells + CISTERN_LANES, n_pooled = POOL + RUN + 2 * CISTERN_LANES;
+    uint32_t *room =
+        cistern_search_scratch(walk->search, PICKS, 4 * (n_cells + n_pooled) * sizeof *room);
 
-    walk->fresh = cistern_search_scratch(walk->search, RUNS, 2 * RUN * sizeof *walk->fresh);
-    if (!queue || !walk->fresh)
+    if (!room)
         return;
-    walk->pending = walk->fresh + RUN;
+    struct cistern_picks band = picks_in(&room, n_cells), queue = picks_in(&room, n_cells);
+
+    walk->pool = picks_in(&room, n_pooled);
+    walk->chosen = picks_in(&room, n_pooled);
+    walk->next_check = FIRST_CHECK;
     rank_cells(walk, query);
     memcpy(query->rotated, query->centred, cells->sketch_bits * sizeof(float));
     walk->kernels->rotate(query->rotated, cells->signs, cells->sketch_bits);
     walk->kernels->make_lookup(query->lookup, &query->lookup_step, &query->lookup_zero,
                                query->rotated, cells->sketch_bits);
-
-    /* The nearest cell gives a radius, which spares ordering most of the others. */
-    scan_cells(walk, queue, -INFINITY, query->nearest);
-    if (cells->n_cells > 1)
-        scan_cells(walk, queue, query->nearest, key_limit(walk));
+    scan_cells(walk, &band, &queue);
+    drain(walk);
+    walk->search->touched += walk->n_scanned;
 }
 
 bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,
@@ -343,8 +411,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         .query = query,
         .reach = (float)effort.reach,
         .sigmas = (float)effort.sigmas,
-        .code_error =
-            effort.reach < CISTERN_FULL_REACH ? CISTERN_MIN(worst, 6 * ROUNDING_ERROR) : worst,
+        .code_error = isfinite(effort.reach) ? CISTERN_MIN(worst, 6 * ROUNDING_ERROR) : worst,
         .shortlist = cistern_shortlist_begin(search, SHORTLIST, BOUNDS),
     };
 
@@ -377,14 +444,16 @@ static size_t entry_of(const struct cistern_cells *cells, uint32_t cell, uint32_
 static double sigmas_needed(const struct cistern_cells *cells, const struct cistern_search *search,
                             const struct query *query, uint32_t cell, size_t entry, float radius)
 {
-    struct cistern_hit bounds[2] = { 0 };
+    uint32_t at[2 + CISTERN_LANES];
+    float bounds[2 + CISTERN_LANES] = { 0 };
+    struct cistern_picks picks = { at, bounds };
 
     for (size_t sigmas = 0; sigmas < 2; sigmas++) {
         struct cistern_sketch_scan scan = plan_scan(cells, query, cell, (float)sigmas);
 
-        search->scorer.kernels->scan_sketches(&bounds[sigmas], &scan, entry, entry + 1);
+        search->scorer.kernels->scan_sketches(&picks, &scan, entry, entry + 1);
     }
-    float excess = bounds[0].value - radius, unit = bounds[0].value - bounds[1].value;
+    float excess = bounds[0] - radius, unit = bounds[0] - bounds[1];
     return excess > 0 && unit > 0 ? excess / unit : 0;
 }
 
@@ -395,12 +464,12 @@ struct cistern_effort cistern_cells_need(const struct cistern_cells *cells,
     const char *room = search->scratch[QUERY].data;
     const struct query *query = (const struct query *)(room + -(uintptr_t)room % 64);
     float radius = cost_of(cells, query, merit);
-    float gap = query->by_dot ? -2 * query->overlaps[cell] - radius
-                              : root(query->keys[cell]) - root(query->nearest);
-    float unit = query->by_dot ? cells->extents[cell] : blurred_radius(query, radius);
+    float key = query->keys[cell];
+    float gap = query->by_dot ? key - radius : root(key) - root(query->nearest);
+    size_t rank = search->scorer.kernels->count_at_most(query->keys, cells->n_cells, key);
 
     return (struct cistern_effort){
-        .reach = gap > 0 ? CISTERN_MIN(gap / unit, CISTERN_FULL_REACH) : 0,
+        .reach = gap > 0 ? gap / gap_unit(cells, query, radius) * sqrt((double)rank) : 0,
         .sigmas = sigmas_needed(cells, search, query, cell, entry_of(cells, cell, row), radius),
     };
 }

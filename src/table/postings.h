@@ -38,10 +38,10 @@ cistern_status cistern_postings_new(struct cistern_postings **out, const struct 
                                     const struct cistern_workshop *shop, cistern_error *err);
 void cistern_postings_free(struct cistern_postings *postings);
 
-/* Declines a query with too many tokens to count in 15 bits. */
-bool cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search);
-
-/* Unless `every_tie`, rows that share nothing with the query are not sifted for the lowest ids. */
+/* These find every row that beats the k-th. Unless `every_tie`, a flood of rows that tie with it is
+ * not sifted for the lowest ids. */
+void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search,
+                            bool every_tie);
 void cistern_postings_weigh(const struct cistern_postings *postings, struct cistern_search *search,
                             bool every_tie);
 

@@ -78,6 +78,10 @@ struct counting {
     const uint64_t **maps;
     size_t n_lists, n_entries, n_maps;
     uint16_t *counts;
+
+    double bar;       /* The least merit still of use, */
+    uint16_t least;   /* and the fewest shared tokens that can give it. */
+    size_t ties_left; /* After so many rows tie with the k-th, only better ones are of use. */
 };
 
 static void sort_out_terms(struct counting *counting)
@@ -138,64 +142,90 @@ static double merit_of(const struct counting *counting, uint32_t row, size_t com
     return cistern_overlap_merit(&search->scorer, CISTERN_MIN(common, size), search->query.n, size);
 }
 
-static void offer(const struct counting *counting, uint32_t row, size_t common)
+static void raise_bar(struct counting *counting, double bar)
 {
+    double count = ceil(bar * (double)counting->search->query.n * (1 - 1e-12));
+
+    counting->bar = bar;
+    counting->least = (uint16_t)CISTERN_MAX(CISTERN_MIN(count, SETTLED), 1);
+}
+
+static void offer(struct counting *counting, uint32_t row, size_t common)
+{
+    struct cistern_search *search = counting->search;
     double merit = merit_of(counting, row, common);
 
-    if (merit >= counting->search->floor)
-        cistern_search_offer(counting->search, row, merit);
-}
+    if (merit < counting->bar)
+        return;
+    bool tie = merit == search->floor && cistern_search_count(search) == search->k;
 
-/* Rounds a needed count up, erring low. */
-static uint16_t at_least(double count)
-{
-    return (uint16_t)CISTERN_MIN(ceil(count - 1e-6), SETTLED);
-}
-
-/* No row with fewer shared tokens can reach the floor. */
-static uint16_t least_common(const struct cistern_search *search)
-{
-    uint16_t least = at_least(search->floor * (double)search->query.n);
-
-    return CISTERN_MAX(least, 1);
+    cistern_search_offer(search, row, merit);
+    if (search->floor > counting->bar)
+        raise_bar(counting, search->floor);
+    else if (tie && counting->ties_left)
+        counting->ties_left--;
+    else if (tie)
+        raise_bar(counting, merit * (1 + 1e-10));
 }
 
 /* Settles the rows that the lists name. True if no other row can reach the floor. */
-static bool visit(const struct counting *counting, uint32_t *touched)
+static bool visit(struct counting *counting, uint32_t *touched)
 {
-    struct cistern_search *search = counting->search;
-    size_t n = walk_lists(counting, touched), least = least_common(search);
+    size_t n = walk_lists(counting, touched);
 
     for (size_t i = 0; i < n; i++) {
         uint32_t row = touched[i];
         size_t common = counting->counts[row];
 
         counting->counts[row] = SETTLED;
-        if (common + counting->n_maps < least ||
-            merit_of(counting, row, common + counting->n_maps) < search->floor)
+        if (common + counting->n_maps < counting->least ||
+            merit_of(counting, row, common + counting->n_maps) < counting->bar)
             continue;
         for (size_t map = 0; map < counting->n_maps; map++)
             common += cistern_bit(counting->maps[map], row);
         offer(counting, row, common);
     }
-    if (counting->n_maps >= least_common(search))
+    if (counting->n_maps >= counting->least)
         return false;
     for (size_t i = 0; i < n; i++)
         counting->counts[touched[i]] = 0;
     return true;
 }
 
-/* Jaccard reaches t when common >= (query + item) * t / (1 + t). */
-static void raise_bar(struct cistern_count_sweep *sweep, const struct cistern_search *search)
+/* Jaccard reaches t when common >= (query + item) * t / (1 + t). The slope errs low. */
+static void set_bar(struct cistern_count_sweep *sweep, const struct counting *counting)
 {
-    double share = search->scorer.containment ? 0 : search->floor / (1 + search->floor);
+    double share = counting->search->scorer.containment ? 0 : counting->bar / (1 + counting->bar);
 
-    sweep->least = least_common(search);
-    sweep->fixed = at_least(share * (double)search->query.n);
-    sweep->slope = (uint16_t)(CISTERN_MIN(share, 0.5) * 65535);
+    sweep->least = counting->least;
+    sweep->fixed = (uint16_t)CISTERN_MIN(counting->search->query.n, UINT16_MAX);
+    sweep->slope = (uint16_t)(share * 65535.99);
 }
 
-static void sweep_rows(const struct counting *counting, uint64_t *planes)
+/* For a query that shares too many tokens to count in 15 bits. */
+static void count_widely(struct counting *counting)
+{
+    size_t n_rows = counting->search->target.rows->n;
+    uint32_t *counts = cistern_search_tallies(counting->search, sizeof *counts);
+
+    if (!counts)
+        return;
+    for (size_t i = 0; i < counting->n_lists; i++)
+        for (size_t at = 0; at < counting->lists[i]->count; at++)
+            counts[list_of(counting->postings, counting->lists[i])[at]]++;
+    for (size_t map = 0; map < counting->n_maps; map++)
+        for (size_t word = 0; word < cistern_bitset_words(n_rows); word++)
+            for (uint64_t bits = counting->maps[map][word]; bits; bits &= bits - 1)
+                counts[64 * word + (size_t)__builtin_ctzll(bits)]++;
+    for (uint32_t row = 0; row < n_rows; row++) {
+        offer(counting, row, counts[row]);
+        counts[row] = 0;
+    }
+    counting->search->touched +=
+        counting->n_entries + counting->n_maps * cistern_bitset_words(n_rows);
+}
+
+static void sweep_rows(struct counting *counting, uint64_t *planes)
 {
     enum {
         TILE_ROWS = 64 * CISTERN_TILE_WORDS
@@ -214,7 +244,7 @@ static void sweep_rows(const struct counting *counting, uint64_t *planes)
                              counting->n_maps, row / 64,
                              CISTERN_MIN(n_words - row / 64, CISTERN_TILE_WORDS));
         while (row < end) {
-            raise_bar(&sweep, search);
+            set_bar(&sweep, counting);
             for (size_t i = 0, n = kernels->sweep_counts(hits, &sweep, &row, end); i < n; i++)
                 if (hits[i].value < SETTLED)
                     offer(counting, hits[i].at, (size_t)hits[i].value);
@@ -223,18 +253,18 @@ static void sweep_rows(const struct counting *counting, uint64_t *planes)
     search->touched += counting->n_maps * n_words;
 }
 
-bool cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search)
+void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search,
+                            bool every_tie)
 {
     size_t n = search->query.n, most_visits = search->target.rows->n / ROWS_A_VISIT;
 
-    if (n >= SETTLED)
-        return false;
     struct counting counting = {
         .postings = postings,
         .search = search,
         .lists = cistern_search_scratch(search, TERMS, n * sizeof(void *)),
         .maps = cistern_search_scratch(search, COLUMNS, (n + CISTERN_MAP_GROUP) * sizeof(void *)),
         .counts = cistern_search_tallies(search, sizeof(uint16_t)),
+        .ties_left = every_tie ? SIZE_MAX : search->k,
     };
     uint32_t *touched =
         cistern_search_scratch(search, TOUCHED, (most_visits + 1) * sizeof *touched);
@@ -242,16 +272,19 @@ bool cistern_postings_count(const struct cistern_postings *postings, struct cist
         search, PLANES, CISTERN_MAX_PLANES * CISTERN_TILE_WORDS * sizeof *planes);
 
     if (search->failed)
-        return true;
+        return;
     sort_out_terms(&counting);
-    if (counting.n_lists + counting.n_maps < least_common(search))
-        return true;
-    if (counting.n_entries > most_visits)
+    raise_bar(&counting, search->floor);
+    if (counting.n_lists + counting.n_maps < counting.least)
+        return;
+    if (counting.n_lists + counting.n_maps >= SETTLED) {
+        count_widely(&counting);
+    } else if (counting.n_entries > most_visits) {
         walk_lists(&counting, NULL);
-    else if (visit(&counting, touched))
-        return true;
-    sweep_rows(&counting, planes);
-    return true;
+        sweep_rows(&counting, planes);
+    } else if (!visit(&counting, touched)) {
+        sweep_rows(&counting, planes);
+    }
 }
 
 /* ---- Adding weights ---- */

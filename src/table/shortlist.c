@@ -13,21 +13,6 @@ static void sink(struct cistern_hit *heap, size_t n, size_t at, struct cistern_h
     heap[at] = hit;
 }
 
-void cistern_hits_heapify(struct cistern_hit *heap, size_t n)
-{
-    for (size_t at = n / 2; at-- > 0;)
-        sink(heap, n, at, heap[at]);
-}
-
-struct cistern_hit cistern_hits_pop(struct cistern_hit *heap, size_t *n)
-{
-    struct cistern_hit least = heap[0];
-
-    --*n;
-    sink(heap, *n, 0, heap[*n]);
-    return least;
-}
-
 struct cistern_shortlist cistern_shortlist_begin(struct cistern_search *search, size_t scratch,
                                                  size_t other_scratch)
 {
@@ -51,7 +36,8 @@ static void tighten(struct cistern_shortlist *shortlist, float upper)
         shortlist->bounds[shortlist->n_bounds++] = bound;
         if (shortlist->n_bounds < k)
             return;
-        cistern_hits_heapify(shortlist->bounds, k);
+        for (size_t at = k / 2; at-- > 0;)
+            sink(shortlist->bounds, k, at, shortlist->bounds[at]);
     }
     shortlist->radius = CISTERN_MIN(shortlist->radius, -shortlist->bounds[0].value);
 }

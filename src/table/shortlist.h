@@ -22,8 +22,4 @@ void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, f
                            float error);
 void cistern_shortlist_score(struct cistern_shortlist *shortlist);
 
-/* Heaps of hits, the least value on top. */
-void cistern_hits_heapify(struct cistern_hit *heap, size_t n);
-struct cistern_hit cistern_hits_pop(struct cistern_hit *heap, size_t *n);
-
 #endif
