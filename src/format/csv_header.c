@@ -85,7 +85,7 @@ static void consider(struct choice *best, const struct sample *sample, unsigned 
         const struct shape *row = &sample->rows[i];
         bool fits = heads_a_table(sample, i);
         bool vouched_for = row->after_gap && row->names_field && field_stated;
-        bool stands_out = row->n_filled + vouched_for > most_filled;
+        bool stands_out = vouched_for || row->n_filled > most_filled;
         bool is_last = i + 1 == sample->n && !row->after_gap;
         bool splits = fits && row->n_cells > 1;
 

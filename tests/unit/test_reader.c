@@ -95,6 +95,7 @@ static void test_no_record_is_taken_for_the_header(void **state)
         { "t.csv", BYTES("id,text\n1,a\n\n2,text\n3,b\n"),
           "{'id':'1','text':'a'}\n{'id':'2','text':'text'}\n{'id':'3','text':'b'}\n" },
         { "t.csv", BYTES("Title\n\nname\na\n"), "!t.csv, line 1: this may be a title" },
+        { "t.csv", BYTES("By,us\n\nname\na\n"), "{'text':'a'}\n", { .field = "name" } },
         { "t.csv", BYTES("Title\n\nname\na\n"), "{'text':'a'}\n", { .field = "name" } },
         { "t.csv", BYTES("Title\n\nid,name\n1,a\n"),
           "!t.csv, line 3: say with --field which field to compare; the fields are 'id', 'name'" },
