@@ -75,9 +75,11 @@ struct cistern_search_kernels {
     double (*squared_distance)(const float *a, const float *b, size_t n);
     size_t (*intersect)(const uint64_t *a, size_t n_a, const uint64_t *b, size_t n_b);
 
-    /* Against 8-bit codes. From here on, counts of floats are multiples of 16. */
-    float (*code_dot)(const float *query, const int8_t *codes, size_t n);
-    float (*code_distance)(const float *query, const int8_t *codes, float step, size_t n);
+    /* From here on, counts of elements are multiples of 16. The product must fit 32 bits. */
+    int32_t (*code_dot)(const int16_t *query, const int8_t *codes, size_t n);
+
+    /* Rounds x * factor, which must fit, to the nearest. */
+    void (*round_wide)(int16_t *out, const float *x, float factor, size_t n);
 
     /* An orthogonal map, given CISTERN_ROTATIONS * n signs. n is a multiple of 32. */
     void (*rotate)(float *x, const float *signs, size_t n);

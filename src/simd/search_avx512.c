@@ -34,6 +34,23 @@ STEP void compress(void *to, const void *from, uint32_t mask)
     _mm512_storeu_si512(to, _mm512_maskz_compress_epi32((__mmask16)mask, _mm512_loadu_si512(from)));
 }
 
+KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+{
+    __m512i sums = _mm512_setzero_si512();
+    size_t i = 0;
+
+    for (; i + 32 <= n; i += 32) {
+        __m512i wide = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(codes + i)));
+
+        sums = _mm512_add_epi32(sums, _mm512_madd_epi16(wide, _mm512_loadu_si512(query + i)));
+    }
+    if (i < n)
+        sums = _mm512_dpwssd_epi32(sums,
+                                   _mm512_cvtepi8_epi16(_mm256_maskz_loadu_epi8(0xffff, codes + i)),
+                                   _mm512_maskz_loadu_epi16(0xffff, query + i));
+    return _mm512_reduce_add_epi32(sums);
+}
+
 STEP __m128i fold_quarters(__m512i x)
 {
     __m256i half = _mm256_add_epi16(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1));
@@ -71,12 +88,17 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
 STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
                          const char *bits)
 {
-    __m512i counts = _mm512_loadu_si512(sweep->counts + row), weight = _mm512_set1_epi16(1);
+    __m512i counts = _mm512_loadu_si512(sweep->counts + row);
     __m512i bar = _mm512_adds_epu16(_mm512_loadu_si512(sweep->sizes + row),
                                     _mm512_set1_epi16((short)sweep->fixed));
 
-    for (unsigned p = 0; p < sweep->n_planes; p++, weight = _mm512_add_epi16(weight, weight))
-        counts = _mm512_mask_add_epi16(counts, cistern_plane_bits(bits, p), counts, weight);
+#pragma GCC unroll 16
+    for (unsigned p = 0; p < CISTERN_MAX_PLANES; p++) {
+        if (p == sweep->n_planes)
+            break;
+        counts = _mm512_mask_add_epi16(counts, cistern_plane_bits(bits, p), counts,
+                                       _mm512_set1_epi16((short)(1 << p)));
+    }
     bar = _mm512_mulhi_epu16(bar, _mm512_set1_epi16((short)sweep->slope));
     bar = _mm512_max_epu16(bar, _mm512_set1_epi16((short)(sweep->least - 1)));
     _mm512_storeu_si512(sweep->counts + row, _mm512_setzero_si512());

@@ -8,6 +8,7 @@
  *   widen, narrow   16 bytes as floats, and back
  *   at_most         a mask of which of 16 floats are at most a limit
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
+ *   code_dot        the whole loop
  *   sum_block       the 16 lookup sums of a block of sketches
  *   count_step      one step of sweep_counts: writes 32 counts, and gives a mask of the hits
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
@@ -87,31 +88,11 @@ KERNEL size_t intersect(const uint64_t *a, size_t n_a, const uint64_t *b, size_t
 
 /* ---- Codes and sketches ---- */
 
-KERNEL float code_dot(const float *query, const int8_t *codes, size_t n)
+KERNEL void round_wide(int16_t *out, const float *x, float factor, size_t n)
 {
-    float lanes[CISTERN_LANES] = { 0 }, x[CISTERN_LANES];
-
-    for (size_t i = 0; i < n; i += CISTERN_LANES) {
-        widen(x, codes + i);
-        EACH_LANE(lane)
-            lanes[lane] += query[i + lane] * x[lane];
-    }
-    return fold(lanes);
-}
-
-KERNEL float code_distance(const float *query, const int8_t *codes, float step, size_t n)
-{
-    float lanes[CISTERN_LANES] = { 0 }, x[CISTERN_LANES];
-
-    for (size_t i = 0; i < n; i += CISTERN_LANES) {
-        widen(x, codes + i);
-        EACH_LANE(lane) {
-            float gap = query[i + lane] - x[lane] * step;
-
-            lanes[lane] += gap * gap;
-        }
-    }
-    return fold(lanes);
+#pragma omp simd
+    for (size_t i = 0; i < n; i++)
+        out[i] = (int16_t)(int32_t)(x[i] * factor + copysignf(0.5F, x[i]));
 }
 
 typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
@@ -468,7 +449,7 @@ KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weigh
 #define SEARCH_LOOPS                                                                               \
     {                                                                                              \
         .dot = dot, .squared_distance = squared_distance, .intersect = intersect,                  \
-        .code_dot = code_dot, .code_distance = code_distance, .rotate = rotate, .sketch = sketch,  \
+        .code_dot = code_dot, .round_wide = round_wide, .rotate = rotate, .sketch = sketch,        \
         .make_lookup = make_lookup, .scan_sketches = scan_sketches,                                \
         .count_at_most = count_at_most, .clamp = clamp, .pick = pick, .order = order,              \
         .combine = combine, .add_bitmaps = add_bitmaps, .sweep_counts = sweep_counts,              \

@@ -56,6 +56,19 @@ STEP uint32_t at_most(const float *values, float limit)
     return mask;
 }
 
+KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+{
+    int32x4_t low = vdupq_n_s32(0), high = low;
+
+    for (size_t i = 0; i < n; i += 8) {
+        int16x8_t x = vld1q_s16(query + i), y = vmovl_s8(vld1_s8(codes + i));
+
+        low = vmlal_s16(low, vget_low_s16(x), vget_low_s16(y));
+        high = vmlal_high_s16(high, x, y);
+    }
+    return vaddvq_s32(vaddq_s32(low, high));
+}
+
 STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
 {
     uint16x8_t halves[2] = { vdupq_n_u16(0), vdupq_n_u16(0) };

@@ -27,6 +27,15 @@ STEP uint32_t at_most(const float *values, float limit)
     return mask;
 }
 
+KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+{
+    int32_t sum = 0;
+
+    for (size_t i = 0; i < n; i++)
+        sum += query[i] * codes[i];
+    return sum;
+}
+
 STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
 {
     size_t size = n_bytes * CISTERN_LANES;

@@ -42,6 +42,20 @@ static void rotate(const struct building *building, float *x)
     building->shop->kernels->rotate(x, cells->signs, cells->sketch_bits);
 }
 
+static void encode_bytes(const struct cistern_cells *cells, size_t entry, const float *x)
+{
+    int8_t *code = cells->codes + entry * cells->code_bytes;
+    float step = cistern_dense_quantise(code, cells->model, x);
+    int32_t square = 0;
+
+#pragma omp simd reduction(+ : square)
+    for (size_t i = 0; i < cells->code_bytes; i++)
+        square += code[i] * code[i];
+    cells->coded[entry].step = step;
+    cells->coded[entry].square =
+        cells->model->shape.metric == CISTERN_DOT ? 0 : (float)square * step * step;
+}
+
 /* With r the residual, s its signs and f = |r|^2 / <r, s>, the product <y, r> is about f <y, s>.
  * Put y = query - column, and all that does not depend on the query folds into the base. */
 static void encode(const struct building *building, size_t entry, float *x, const float *column)
@@ -55,8 +69,7 @@ static void encode(const struct building *building, size_t entry, float *x, cons
         *base = NAN; /* No comparison passes it. */
         return;
     }
-    cells->coded[entry].step =
-        cistern_dense_quantise(cells->codes + entry * cells->code_bytes, cells->model, x);
+    encode_bytes(cells, entry, x);
     rotate(building, x);
     building->shop->kernels->sketch(block_of(cells, entry) + entry % CISTERN_LANES, sums, x, column,
                                     cells->sketch_bits);

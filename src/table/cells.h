@@ -17,6 +17,7 @@
 struct cistern_coded {
     uint32_t row;
     float step;
+    float square; /* Of the code times the step; 0 under dot. */
 };
 
 struct cistern_cells {

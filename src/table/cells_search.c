@@ -39,10 +39,12 @@ struct query {
     float *keys; /* By cell, lowest first: the squared distance, or under dot a hopeful cost. */
     uint8_t *lookup;
     int8_t *codes;
+    int16_t *wide; /* Finer codes, to multiply the items' by. */
 
     bool by_dot;
     double scale, shift; /* From merit to cost. */
-    float length, step, lookup_step, lookup_zero, nearest;
+    float square;        /* 0 under dot. */
+    float wide_step, length, step, lookup_step, lookup_zero, nearest;
 };
 
 struct walk {
@@ -75,7 +77,7 @@ static struct query *make_room(const struct cistern_cells *cells, struct cistern
     size_t bits = cells->sketch_bits, n_keys = cistern_round_up(cells->n_cells, CISTERN_LANES);
     size_t header = cistern_round_up(sizeof(struct query), 64);
     char *room = cistern_search_scratch(
-        search, QUERY, header + (2 * bits + 2 * n_keys) * sizeof(float) + 5 * bits);
+        search, QUERY, header + (2 * bits + 2 * n_keys) * sizeof(float) + 7 * bits);
     struct query *query = (struct query *)room;
 
     if (!query)
@@ -85,7 +87,8 @@ static struct query *make_room(const struct cistern_cells *cells, struct cistern
     query->overlaps = query->rotated + bits;
     query->keys = query->overlaps + n_keys;
     query->lookup = (uint8_t *)(query->keys + n_keys);
-    query->codes = (int8_t *)query->lookup + 4 * bits;
+    query->wide = (int16_t *)(query->lookup + 4 * bits);
+    query->codes = (int8_t *)(query->wide + bits);
     memset(query->centred, 0, bits * sizeof(float));
     return query;
 }
@@ -114,17 +117,30 @@ static bool centre(struct query *query, const struct cistern_model *model,
     return true;
 }
 
+static void round_query(const struct walk *walk, struct query *query)
+{
+    size_t n = walk->cells->code_bytes;
+    double square = walk->kernels->dot(query->centred, query->centred, n);
+    float low = -INFINITY, high = INFINITY;
+
+    walk->kernels->clamp(&low, &high, query->centred, n);
+    query->length = (float)sqrt(square);
+    query->square = query->by_dot ? 0 : (float)square;
+    /* Each value must fit 16 bits, and a product with any code 32. */
+    query->wide_step = CISTERN_MAX(CISTERN_MAX(-low, high) / 32000,
+                                   query->length * sqrtf((float)n) * (128 / 0x1p30F)) +
+                       1e-35F;
+    walk->kernels->round_wide(query->wide, query->centred, 1 / query->wide_step, n);
+}
+
 static void rank_cells(const struct walk *walk, struct query *query)
 {
     const struct cistern_cells *cells = walk->cells;
     size_t n_keys = cistern_round_up(cells->n_cells, CISTERN_LANES);
-    float square = (float)walk->kernels->dot(query->centred, query->centred, cells->code_bytes);
-
     /* Under dot, a cell is ranked by a residual that leans two standard errors towards the query.
      */
     float hope = CISTERN_MIN(4 / sqrtf((float)cells->model->shape.dim), FULL_REACH);
 
-    query->length = sqrtf(square);
     query->step = 0;
     if (cells->model->family == &cistern_pooler) {
         query->step = cistern_dense_quantise(query->codes, cells->model, query->centred);
@@ -133,7 +149,7 @@ static void rank_cells(const struct walk *walk, struct query *query)
         memset(query->overlaps, 0, n_keys * sizeof(float));
     }
     query->nearest = walk->kernels->combine(query->keys, cells->extents, query->by_dot ? -hope : 1,
-                                            query->overlaps, query->by_dot ? 0 : square, n_keys);
+                                            query->overlaps, query->square, n_keys);
 }
 
 static float root(float square)
@@ -195,7 +211,7 @@ static float limit_for(const struct walk *walk, const struct cistern_picks *all,
 
 static void prefetch_code(const struct cistern_cells *cells, size_t entry)
 {
-    __builtin_prefetch(&cells->coded[entry]);
+    __builtin_prefetch(&cells->coded[entry].step);
     cistern_prefetch(cells->codes + entry * cells->code_bytes, cells->code_bytes);
 }
 
@@ -204,16 +220,19 @@ static void check_code(struct walk *walk, size_t entry)
     const struct cistern_cells *cells = walk->cells;
     struct cistern_coded coded = cells->coded[entry];
     const int8_t *code = cells->codes + entry * cells->code_bytes;
-    float cost, error, step = coded.step;
+    const struct query *query = walk->query;
+    float step = coded.step, n = (float)cells->code_bytes;
+    float product = (float)walk->kernels->code_dot(query->wide, code, cells->code_bytes) *
+                    query->wide_step * step;
+    float cost = query->square + coded.square - 2 * product;
 
-    if (walk->query->by_dot) {
-        cost = -2 * step * walk->kernels->code_dot(walk->query->centred, code, cells->code_bytes);
-        error = walk->code_error * step;
-    } else {
-        cost = walk->kernels->code_distance(walk->query->centred, code, step, cells->code_bytes);
-        error = (walk->code_error * sqrtf(cost) + step * (float)cells->code_bytes / 4) * step;
-    }
-    error += 1e-4F * fabsf(cost) + 1e-30F; /* Float rounding, and underflow. */
+    /* First what rounding the query can do, then float rounding and underflow. */
+    float error = walk->code_error * query->wide_step *
+                      (query->by_dot ? 127 * step * sqrtf(n) : sqrtf(coded.square)) +
+                  1e-6F * (query->square + coded.square + fabsf(product)) + 1e-30F;
+
+    error += step * (query->by_dot ? walk->code_error
+                                   : walk->code_error * root(cost + error) + step * n / 4);
     if (cost - error <= walk->shortlist.radius &&
         cistern_head_wanted(&walk->search->target, coded.row))
         cistern_shortlist_add(&walk->shortlist, coded.row, cost, error);
@@ -419,6 +438,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         return true;
     if (!centre(query, cells->model, search))
         return false;
+    round_query(&walk, query);
     cistern_search_score(search, cells->outliers, cells->n_outliers);
     walk.shortlist.radius = cost_of(cells, query, search->floor);
     if (isinf(effort.sigmas))

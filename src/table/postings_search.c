@@ -168,6 +168,13 @@ static void offer(struct counting *counting, uint32_t row, size_t common)
         raise_bar(counting, merit * (1 + 1e-10));
 }
 
+/* In list entries. Where columns alone can reach the bar, most rows need each one looked up. */
+static size_t visit_cost(const struct counting *counting)
+{
+    return counting->n_entries *
+           (counting->n_maps < counting->least ? 1 : 1 + counting->n_maps / 4);
+}
+
 /* Settles the rows that the lists name. True if no other row can reach the floor. */
 static bool visit(struct counting *counting, uint32_t *touched)
 {
@@ -279,7 +286,7 @@ void cistern_postings_count(const struct cistern_postings *postings, struct cist
         return;
     if (counting.n_lists + counting.n_maps >= SETTLED) {
         count_widely(&counting);
-    } else if (counting.n_entries > most_visits) {
+    } else if (visit_cost(&counting) > most_visits) {
         walk_lists(&counting, NULL);
         sweep_rows(&counting, planes);
     } else if (!visit(&counting, touched)) {

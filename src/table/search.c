@@ -1,5 +1,6 @@
 #include "table/search.h"
 
+#include <endian.h>
 #include <float.h>
 
 #include "base/util.h"
@@ -45,12 +46,29 @@ void *cistern_search_tallies(struct cistern_search *search, size_t bytes_each)
     return search->tallies;
 }
 
-static bool worse(const struct cistern_found *a, const struct cistern_found *b)
+static uint64_t id_start(struct cistern_found *found)
 {
-    if (a->merit != b->merit)
-        return a->merit < b->merit;
+    if (!found->id_start) {
+        cistern_text id = cistern_row_id(found->rows, found->row);
+        uint64_t bytes;
+
+        memcpy(&bytes, id.data, sizeof bytes); /* Within the array's slack. */
+        found->id_start = be64toh(bytes) & ~(id.size < 8 ? UINT64_MAX >> 8 * id.size : 0);
+    }
+    return found->id_start;
+}
+
+static bool later_id(struct cistern_found *a, struct cistern_found *b)
+{
+    if (id_start(a) != id_start(b))
+        return a->id_start > b->id_start;
     return cistern_text_compare(cistern_row_id(a->rows, a->row), cistern_row_id(b->rows, b->row)) >
            0;
+}
+
+static inline bool worse(struct cistern_found *a, struct cistern_found *b)
+{
+    return a->merit != b->merit ? a->merit < b->merit : later_id(a, b);
 }
 
 static void sink(struct cistern_found *heap, size_t n, size_t at, struct cistern_found found)
@@ -124,7 +142,7 @@ static void prefetch_point(const struct cistern_points *points, size_t row)
 {
     /* The hardware takes over in a long point. */
     enum {
-        MOST = 2048
+        MOST = 4096
     };
     struct cistern_point point = cistern_point_at(points, row);
 

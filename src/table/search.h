@@ -14,6 +14,7 @@ struct cistern_found {
     double merit;
     const struct cistern_rows *rows;
     size_t row;
+    uint64_t id_start; /* The id's first bytes as a number, once a tie has needed them; else 0. */
 };
 
 /* The rows of one segment that a search may return. */
