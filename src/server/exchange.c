@@ -7,7 +7,6 @@
 #include "base/util.h"
 #include "format/number.h"
 #include "server/access.h"
-#include "server/handlers.h"
 #include "server/routes.h"
 
 enum {
@@ -67,7 +66,7 @@ static cistern_status admit(struct exchange *exchange)
         crowded |= ++service->long_requests > SERVER_MAX_LONG_REQUESTS;
     exchange->admitted = true;
     CISTERN_TRY(request_check_ready(request));
-    if (request->route->handle == handle_metrics) /* An overload is when they are needed most. */
+    if (request->route->vital)
         return CISTERN_OK;
     if (crowded || service->connections > SERVER_MAX_CONNECTIONS)
         return request_refuse(request, REFUSAL_UNAVAILABLE,

@@ -25,9 +25,9 @@ const struct route server_routes[] = {
     { "POST", C "/items", "upsert", ACCESS_WRITE, BODY_JSON,
       TAKES("items", CISTERN_ITEM_FIELDS), handle_upsert },
     { "POST", C "/items", "upsert_ndjson", ACCESS_WRITE, BODY_NDJSON,
-      NOTHING, handle_ndjson, .long_work = true, open_ndjson, feed_ndjson },
+      NOTHING, handle_ndjson, .long_work = true, .open = open_ndjson, .feed = feed_ndjson },
     { "POST", C "/items", "upsert_npy", ACCESS_WRITE, BODY_NPY,
-      TAKES("first_id"), handle_npy, .long_work = true, open_npy, feed_npy },
+      TAKES("first_id"), handle_npy, .long_work = true, .open = open_npy, .feed = feed_npy },
     { "GET", C "/items", "export", ACCESS_READ, BODY_NONE,
       NOTHING, handle_export, .long_work = true },
     { "GET", C "/items/{id}", "get_item", ACCESS_READ, BODY_NONE,
@@ -57,7 +57,8 @@ const struct route server_routes[] = {
     { "GET", C "/snapshot", "snapshot", ACCESS_READ, BODY_NONE,
       NOTHING, handle_snapshot, .long_work = true },
     { "PUT", C "/snapshot", "restore", ACCESS_WRITE, BODY_BYTES,
-      TAKES("replace"), handle_restore, .long_work = true, open_restore, feed_restore },
+      TAKES("replace"), handle_restore, .long_work = true,
+      .open = open_restore, .feed = feed_restore },
 
     { "PUT", C, "create", ACCESS_WRITE, BODY_JSON,
       TAKES("type", "dim", "metric", "shingle", "threshold", "seed", "index"), handle_create },
@@ -66,7 +67,7 @@ const struct route server_routes[] = {
     { "GET", "/v1/collections", "list", ACCESS_READ, BODY_NONE, NOTHING, handle_list },
 
     { "GET", "/v1/info", "info", ACCESS_READ, BODY_NONE, NOTHING, handle_info },
-    { "GET", "/metrics", "metrics", ACCESS_READ, BODY_NONE, NOTHING, handle_metrics },
+    { "GET", "/metrics", "metrics", ACCESS_READ, BODY_NONE, NOTHING, handle_metrics, .vital = true },
     { "GET", "/healthz", "health", ACCESS_OPEN, BODY_NONE, NOTHING, handle_health },
     { "GET", "/readyz", "ready", ACCESS_OPEN, BODY_NONE, NOTHING, handle_ready },
 };

@@ -26,6 +26,7 @@ struct route {
     const char *const *parameters; /* Those that it takes, then NULL. */
     request_step *handle;          /* Called once the whole request has come. */
     bool long_work;                /* Counts against SERVER_MAX_LONG_REQUESTS. */
+    bool vital;                    /* Answered during an overload too. */
 
     /* For a body of any length, which is taken in pieces and not kept. */
     request_step *open;
