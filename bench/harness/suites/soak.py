@@ -3,7 +3,7 @@
 Beside the base, which nobody changes, each client owns up to 40 items and keeps a model of them.
 Every score is checked against brute force; a fetch, a delete and an exact search among a client's
 own items must agree with its model. A 503 with Retry-After is counted and tried again. Any other
-error or wrong answer ends the run with a failure. Resident memory is sampled four times a second.
+error or wrong answer ends the run with a failure. Resident memory is sampled as it goes.
 """
 
 import json
@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from threading import Event
+from threading import Barrier, Event
 from typing import Any
 
 import numpy as np
@@ -99,8 +99,9 @@ class Client:
         held = sum(self.rows.pop(name, None) is not None for name in names)
         assert self.call("POST", "/delete", {"ids": names})["deleted"] == held, names
 
-    def work(self, stop: Event) -> None:
+    def work(self, start: Barrier, stop: Event) -> None:
         steps = (self.search, self.search_own, self.fetch, self.upsert, self.delete)
+        start.wait()
         while not stop.is_set():
             step = self.random.choices(steps, (55, 10, 10, 18, 7))[0]
             step()
@@ -109,9 +110,11 @@ class Client:
 
 def soak(daemon: Daemon, clients: list[Client], seconds: float) -> list[int]:
     """Gives the samples of resident memory."""
-    stop, resident, end = Event(), [], time.perf_counter() + seconds
+    start, stop, resident = Barrier(len(clients) + 1), Event(), []
     with ThreadPoolExecutor(len(clients)) as pool:
-        jobs = [pool.submit(client.work, stop) for client in clients]
+        jobs = [pool.submit(client.work, start, stop) for client in clients]
+        start.wait()
+        end = time.perf_counter() + seconds
         try:
             while time.perf_counter() < end and not wait(jobs, 0.25, FIRST_EXCEPTION).done:
                 resident.append(daemon.resident_bytes())
