@@ -172,8 +172,7 @@ static cistern_status check_live(const struct cistern_entry *entry, cistern_erro
         return CISTERN_OK;
     if (entry->standing == CISTERN_UNREADABLE)
         return cistern_fail(err, CISTERN_EDAMAGED,
-                            "collection \"%s\" is damaged: its settings fail their checksum",
-                            entry->name.text);
+                            "its stored settings fail their checksum");
     return cistern_fail(err, CISTERN_ENOTFOUND, "the collection has been dropped");
 }
 
@@ -273,22 +272,13 @@ static cistern_status load(struct cistern_store *store, uint64_t collection,
                            const struct cistern_loader *loader, cistern_error *err)
 {
     struct cistern_entry entry;
-    cistern_error cause = { 0 };
 
     CISTERN_TRY(ensure_open(store, err));
     CISTERN_TRY(cistern_catalog_read(&store->db, &entry, collection, err));
     if (entry.standing == CISTERN_ABSENT)
-        return cistern_fail(err, CISTERN_EDAMAGED,
-                            "collection \"damaged-%llu\" has lost its name and settings",
-                            (unsigned long long)collection);
+        return cistern_fail(err, CISTERN_EDAMAGED, "its name and settings are lost");
     CISTERN_TRY(check_live(&entry, err));
-
-    cistern_status status = cistern_records_load(&store->db, &entry, loader, &cause);
-    if (status == CISTERN_EDAMAGED)
-        cistern_error_set(err, "collection \"%s\" is damaged: %s", entry.name.text, cause.message);
-    else if (status != CISTERN_OK && err)
-        *err = cause;
-    return status;
+    return cistern_records_load(&store->db, &entry, loader, err);
 }
 
 cistern_status cistern_store_load(struct cistern_store *store, uint64_t collection,

@@ -67,7 +67,7 @@ struct cistern_loader {
 };
 
 /* CISTERN_EDAMAGED if a checksum fails or a row is missing; then discard what was taken.
- * The message names the collection. The loader must not call the store. */
+ * The loader must not call the store. */
 cistern_status cistern_store_load(struct cistern_store *store, uint64_t collection,
                                   const struct cistern_loader *loader, cistern_error *err);
 

@@ -40,7 +40,7 @@ static bool is_damaged(struct cistern_store *store, const char *name)
 
     if (status == CISTERN_OK)
         assert_int_equal(loaded.count, ITEMS);
-    else if (status != CISTERN_EDAMAGED || !strstr(err.message, name))
+    else if (status != CISTERN_EDAMAGED)
         fail_with("loading %s gave %d: %s", name, status, err.message);
     return status != CISTERN_OK;
 }
