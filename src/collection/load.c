@@ -44,10 +44,11 @@ struct cistern_loader cistern_loader_for(struct cistern_collection *collection)
 
 cistern_status cistern_load_finish(struct cistern_collection *collection, cistern_error *err)
 {
-    CISTERN_TRY(cistern_upkeep_finish(collection, err));
+    cistern_status status = cistern_upkeep_finish(collection, err);
+
     cistern_model_free(collection->trained);
     collection->trained = NULL;
-    return CISTERN_OK;
+    return status;
 }
 
 static cistern_status set_aside(struct cistern_collection *collection, const cistern_error *cause,
@@ -73,8 +74,10 @@ static cistern_status load(struct cistern_collection *collection, cistern_error 
     cistern_status status =
         cistern_store_load(collection->db->store, collection->number, &loader, &cause);
 
-    if (status == CISTERN_OK)
-        status = cistern_load_finish(collection, &cause);
+    /* Without all of its indexes a collection is only slower, and items can still be deleted. */
+    if (status == CISTERN_OK && cistern_load_finish(collection, &cause) != CISTERN_OK)
+        cistern_log(&collection->db->log, "cannot optimize collection \"%s\" for now: %s",
+                    collection->name.text, cause.message);
     if (status == CISTERN_EDAMAGED || status == CISTERN_EINVAL)
         return set_aside(collection, &cause, err);
     if (status != CISTERN_OK)
