@@ -1,5 +1,7 @@
 #include "collection/curve.h"
 
+#include <stdlib.h>
+
 #include "base/sort.h"
 #include "base/util.h"
 #include "collection/segment.h"
@@ -9,11 +11,13 @@ enum {
     MOST_K = 100,
     MOST_SAMPLES = 1000,
     LEAST_SAMPLES = 400,
-    ROWS_A_SAMPLE = 100
+    ROWS_A_SAMPLE = 100,
+    CELLS_A_SHOWN_CELL = 8,
+    SAMPLES_AN_UNUSUAL_ONE = 20
 };
 
 /* So many of a query's nearest count for each demand. */
-static const size_t depth[CISTERN_DEMANDS] = { 1, 10, MOST_K, 10 };
+static const size_t depth[CISTERN_DEMANDS] = { 1, 10, MOST_K, 10, 10 };
 
 struct calibration {
     const struct cistern_segment *segment;
@@ -21,7 +25,8 @@ struct calibration {
     struct cistern_scorer scorer;
     size_t n_samples;
     struct cistern_effort *needs[CISTERN_DEMANDS]; /* By sample and rank. A reach of -1: none. */
-    double *furthest;                              /* By sample: its last neighbour's merit. */
+    double *merits;                                /* The k-th, by demand and sample. */
+    uint64_t *hidden;                              /* The rows that searches apart skip. */
 };
 
 static void begin_sample(const struct calibration *calibration, struct cistern_search *search,
@@ -38,30 +43,45 @@ static void begin_sample(const struct calibration *calibration, struct cistern_s
                                               .excluded = row };
 }
 
-static void measure_cells(const struct calibration *calibration, struct cistern_search *search,
-                          size_t sample)
+static void note_needs(const struct calibration *calibration, struct cistern_search *search,
+                       size_t sample, size_t first_demand, size_t last_demand)
 {
     const struct cistern_cells *cells = calibration->segment->cells;
     size_t n;
 
-    begin_sample(calibration, search, sample, MOST_K);
     if (!cistern_cells_search(cells, search, (struct cistern_effort){ INFINITY, 3.5 }))
         return;
     const struct cistern_found *truth = cistern_search_end(search, &n);
 
-    if (n)
-        calibration->furthest[sample] = truth[n - 1].merit;
-    for (size_t demand = 0; demand < CISTERN_DEMANDS && !search->failed; demand++)
-        for (size_t rank = 0, k = CISTERN_MIN(depth[demand], n); rank < k; rank++) {
+    for (size_t demand = first_demand; demand <= last_demand && n && !search->failed; demand++) {
+        size_t k = CISTERN_MIN(depth[demand], n);
+        struct cistern_effort *needs = calibration->needs[demand] + sample * depth[demand];
+
+        for (size_t rank = 0; rank < k; rank++) {
             uint32_t row = (uint32_t)truth[rank].row;
-            struct cistern_effort *need =
-                &calibration->needs[demand][sample * depth[demand] + rank];
 
             /* A copy is found with its head. */
             if (cistern_is_head(search->target.copies, row))
-                *need = cistern_cells_need(cells, search, calibration->homes[row], row,
-                                           truth[demand == CISTERN_EDGE ? rank : k - 1].merit);
+                needs[rank] =
+                    cistern_cells_need(cells, search, calibration->homes[row], row,
+                                       truth[demand == CISTERN_EDGE ? rank : k - 1].merit);
         }
+        if (demand <= CISTERN_TOP_100)
+            calibration->merits[demand * calibration->n_samples + sample] = truth[k - 1].merit;
+    }
+}
+
+static void measure_cells(const struct calibration *calibration, struct cistern_search *search,
+                          size_t sample)
+{
+    begin_sample(calibration, search, sample, MOST_K);
+    note_needs(calibration, search, sample, CISTERN_TOP_1, CISTERN_EDGE);
+    if (sample % 2)
+        return;
+    begin_sample(calibration, search, sample, depth[CISTERN_APART]);
+    search->target.skip = calibration->hidden;
+    search->target.n_unskipped = search->target.rows->n / CELLS_A_SHOWN_CELL + 1;
+    note_needs(calibration, search, sample, CISTERN_APART, CISTERN_APART);
 }
 
 /* How many of the true k, whose worst has `merit`, votes find. If they decline, a search is exact.
@@ -148,27 +168,49 @@ static void take_quantiles(float rungs[CISTERN_RUNGS], const struct cistern_effo
     }
 }
 
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void take_merits(struct cistern_curve *out, double *merits, size_t n)
+{
+    out->horizon = 0;
+    for (size_t sample = 0; sample < n; sample++)
+        out->horizon += merits[CISTERN_TOP_100 * n + sample] / (double)n;
+    for (size_t demand = 0; demand <= CISTERN_TOP_100; demand++, merits += n) {
+        qsort(merits, n, sizeof *merits, ascending);
+        out->usual[demand] = merits[n / SAMPLES_AN_UNUSUAL_ONE];
+    }
+}
+
 cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern_segment *segment,
                                  const uint32_t *homes, const struct cistern_workshop *shop,
                                  cistern_error *err)
 {
     size_t n_rows = segment->rows->n, wanted = homes ? n_rows / ROWS_A_SAMPLE : 0;
     size_t n = CISTERN_MIN(n_rows, CISTERN_MIN(CISTERN_MAX(wanted, LEAST_SAMPLES), MOST_SAMPLES));
-    double furthest[MOST_SAMPLES] = { 0 };
     struct calibration calibration = {
-        segment, homes, { shop->kernels, segment->model->shape.metric }, n, .furthest = furthest
+        segment, homes, { shop->kernels, segment->model->shape.metric }, n
     };
     struct cistern_effort *needs = NULL;
     struct cistern_pair *pairs = NULL;
     cistern_status status = CISTERN_ENOMEM;
+    size_t all_depths = 0;
 
-    if (CISTERN_NEW_ARRAY(shop, needs, CISTERN_DEMANDS * n * MOST_K, err) &&
-        CISTERN_NEW_ARRAY(shop, pairs, 2 * n * MOST_K, err)) {
-        for (size_t demand = 0; demand < CISTERN_DEMANDS; demand++) {
-            calibration.needs[demand] = needs + demand * n * MOST_K;
-            for (size_t i = 0; i < n * depth[demand]; i++)
-                calibration.needs[demand][i].reach = -1;
-        }
+    for (size_t demand = 0; demand < CISTERN_DEMANDS; demand++)
+        all_depths += depth[demand];
+    if (CISTERN_NEW_ARRAY(shop, needs, n * all_depths, err) &&
+        CISTERN_NEW_ARRAY(shop, pairs, 2 * n * MOST_K, err) &&
+        CISTERN_NEW_ARRAY(shop, calibration.merits, CISTERN_COUNT(out->usual) * n, err) &&
+        CISTERN_NEW_ARRAY(shop, calibration.hidden, cistern_bitset_words(n_rows), err)) {
+        for (size_t row = 0; homes && row < n_rows; row++)
+            if (homes[row] % CELLS_A_SHOWN_CELL)
+                cistern_bit_set(calibration.hidden, row);
+        for (size_t demand = 0, at = 0; demand < CISTERN_DEMANDS; at += n * depth[demand++])
+            calibration.needs[demand] = needs + at;
+        for (size_t i = 0; i < n * all_depths; i++)
+            needs[i].reach = -1;
         status = cistern_parallel(shop->team, n, 16, measure, &calibration, err);
     }
     for (size_t demand = 0; demand < CISTERN_DEMANDS && status == CISTERN_OK; demand++) {
@@ -177,9 +219,10 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
         take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k, false, pairs);
         take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k, true, pairs);
     }
-    out->horizon = 0;
-    for (size_t sample = 0; sample < n; sample++)
-        out->horizon += furthest[sample] / (double)n;
+    if (status == CISTERN_OK)
+        take_merits(out, calibration.merits, n);
+    cistern_array_free(calibration.merits);
+    cistern_array_free(calibration.hidden);
     cistern_array_free(needs);
     cistern_array_free(pairs);
     return status;
@@ -207,4 +250,17 @@ double cistern_curve_read(const float rungs[CISTERN_DEMANDS][CISTERN_RUNGS], dou
                             decade - (double)demand);
 
     return edge ? CISTERN_MAX(effort, at_misses(rungs[CISTERN_EDGE], place)) : effort;
+}
+
+double cistern_curve_read_apart(const float rungs[CISTERN_DEMANDS][CISTERN_RUNGS], double misses)
+{
+    return at_misses(rungs[CISTERN_APART], -2 * log2(misses));
+}
+
+double cistern_curve_usual(const struct cistern_curve *curve, double k)
+{
+    double decade = CISTERN_MIN(log10(k), CISTERN_TOP_100);
+    size_t demand = CISTERN_MIN((size_t)decade, CISTERN_TOP_10);
+
+    return between(curve->usual[demand], curve->usual[demand + 1], decade - (double)demand);
 }

@@ -80,7 +80,17 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     double reach = cistern_curve_read(curve->reach, misses * MISSES_BY_REACH, k, edge);
     double sigmas = cistern_curve_read(curve->sigmas, misses * (1 - MISSES_BY_REACH), k, edge);
 
-    return (struct cistern_effort){ reach, CISTERN_MIN(sigmas, safe.sigmas) };
+    /* What sufficed for near neighbours says nothing of a query that has none. */
+    double far_reach = cistern_curve_read_apart(curve->reach, misses * MISSES_BY_REACH);
+    double far_sigmas = cistern_curve_read_apart(curve->sigmas, misses * (1 - MISSES_BY_REACH));
+
+    return (struct cistern_effort){
+        .reach = reach,
+        .sigmas = CISTERN_MIN(sigmas, safe.sigmas),
+        .usual = cistern_curve_usual(curve, k),
+        .far_reach = far_reach,
+        .far_sigmas = CISTERN_MIN(far_sigmas, safe.sigmas),
+    };
 }
 
 /* Ways that miss nothing, though postings may pick other ties with the k-th unless `every_tie`. */

@@ -171,8 +171,7 @@ static cistern_status check_live(const struct cistern_entry *entry, cistern_erro
     if (entry->standing == CISTERN_LIVE)
         return CISTERN_OK;
     if (entry->standing == CISTERN_UNREADABLE)
-        return cistern_fail(err, CISTERN_EDAMAGED,
-                            "its stored settings fail their checksum");
+        return cistern_fail(err, CISTERN_EDAMAGED, "its stored settings fail their checksum");
     return cistern_fail(err, CISTERN_ENOTFOUND, "the collection has been dropped");
 }
 

@@ -59,6 +59,9 @@ struct cistern_effort {
     /* Pass over a sketch only if its estimate misses by this many standard errors. At INFINITY the
      * search is exact. */
     double sigmas;
+
+    /* While the k-th merit is below `usual`, these hold instead, where they are more. */
+    double usual, far_reach, far_sigmas;
 };
 
 /* Declines a query that is an outlier. */

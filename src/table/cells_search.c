@@ -53,6 +53,7 @@ struct walk {
     const struct cistern_search_kernels *kernels;
     const struct query *query;
     float reach, sigmas;
+    float usual_radius, far_reach, far_sigmas;
     float code_error; /* In steps, for each unit of distance. */
     struct cistern_shortlist shortlist;
 
@@ -169,11 +170,17 @@ static float gap_unit(const struct cistern_cells *cells, const struct query *que
     return query->by_dot ? cells->widest + query->step : blurred_radius(query, radius);
 }
 
+static bool is_far(const struct walk *walk)
+{
+    return walk->shortlist.radius > walk->usual_radius;
+}
+
 /* The highest key that the cell of this rank may have. The nearest has rank 1. */
 static float key_limit(const struct walk *walk, size_t rank)
 {
     const struct query *query = walk->query;
-    float radius = walk->shortlist.radius, reach = walk->reach / sqrtf((float)rank);
+    float radius = walk->shortlist.radius;
+    float reach = (is_far(walk) ? walk->far_reach : walk->reach) / sqrtf((float)rank);
 
     if (isinf(radius))
         return radius;
@@ -346,7 +353,8 @@ static struct cistern_sketch_scan plan_scan(const struct cistern_cells *cells,
 static void scan_cell(struct walk *walk, uint32_t cell, uint32_t next)
 {
     const struct cistern_cells *cells = walk->cells;
-    struct cistern_sketch_scan scan = plan_scan(cells, walk->query, cell, walk->sigmas);
+    struct cistern_sketch_scan scan =
+        plan_scan(cells, walk->query, cell, is_far(walk) ? walk->far_sigmas : walk->sigmas);
     size_t block_bytes = cistern_block_bytes(scan.n_bytes);
 
     scan.ahead = cells->blocks + cells->starts[next] / CISTERN_LANES * block_bytes;
@@ -430,6 +438,8 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         .query = query,
         .reach = (float)effort.reach,
         .sigmas = (float)effort.sigmas,
+        .far_reach = (float)CISTERN_MAX(effort.reach, effort.far_reach),
+        .far_sigmas = (float)CISTERN_MAX(effort.sigmas, effort.far_sigmas),
         .code_error = isfinite(effort.reach) ? CISTERN_MIN(worst, 6 * ROUNDING_ERROR) : worst,
         .shortlist = cistern_shortlist_begin(search, SHORTLIST, BOUNDS),
     };
@@ -441,6 +451,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
     round_query(&walk, query);
     cistern_search_score(search, cells->outliers, cells->n_outliers);
     walk.shortlist.radius = cost_of(cells, query, search->floor);
+    walk.usual_radius = cost_of(cells, query, effort.usual);
     if (isinf(effort.sigmas))
         check_every_code(&walk);
     else

@@ -45,7 +45,8 @@ static void at_the_memory_limit_writes_are_refused_and_deletes_make_room(void **
         assert_int_equal(count_of(db, "c"), end);
         assert_true(cistern_get_info(db).used_memory <= MEMORY_LIMIT);
         assert_searchable(db, "c", type, end);
-        assert_ok(cistern_delete_where(db, &deleted, "c", (cistern_text)CISTERN_TEXT_OF("{\"n\":1}"), &err));
+        assert_ok(cistern_delete_where(db, &deleted, "c",
+                                       (cistern_text)CISTERN_TEXT_OF("{\"n\":1}"), &err));
         assert_int_equal(deleted, 1);
         for (uint64_t id = 1; id < end * 3 / 4; id += BATCH / 4) {
             assert_ok(delete_ids(db, &deleted, "c", id, id + BATCH / 4, &err));

@@ -12,10 +12,12 @@ enum {
 };
 
 static const cistern_settings *const stated[] = {
-    &(cistern_settings){ CISTERN_DENSE, SAMPLE_DIM, CISTERN_EUCLIDEAN, .has_seed = true, .seed = 7 },
+    &(cistern_settings){ CISTERN_DENSE, SAMPLE_DIM, CISTERN_EUCLIDEAN, .has_seed = true,
+                         .seed = 7 },
     &(cistern_settings){ CISTERN_SPARSE, .metric = CISTERN_JACCARD },
     &(cistern_settings){ CISTERN_SET, .index = { "minhash", .tables = 16 } },
-    &(cistern_settings){ CISTERN_TEXT, .shingle = "char:3", .has_threshold = true, .threshold = 0.7 },
+    &(cistern_settings){ CISTERN_TEXT, .shingle = "char:3", .has_threshold = true,
+                         .threshold = 0.7 },
 };
 
 enum {
