@@ -331,11 +331,42 @@ static void indexed_collections_agree_with_brute_force(void **folder)
     assert_true(indexed > 0);
 }
 
+/* Every stored item has a twin, and most clusters have no item in a given group. */
+static void recall_holds_for_queries_unlike_the_stored_items(void **folder)
+{
+    for (const struct kind *kind = kinds; kind->type == CISTERN_DENSE; kind++) {
+        struct history history = { kind, .db = open_cistern(*folder) };
+        cistern_settings settings = { CISTERN_DENSE, SAMPLE_DIM, kind->metric };
+        struct sample sample;
+
+        model_init(&history.model, kind->type, kind->metric, 4000);
+        assert_ok(cistern_create(history.db, &(bool){ false }, "c", &settings, &err));
+        upsert_run(&history, 0, 4000, SAMPLE_FAMILY);
+        optimize(&history);
+        for (size_t i = 0; i < 200; i++) {
+            cistern_item query = sample_item(&sample, kind->type, 0, 5000 + i * SAMPLE_FAMILY);
+            struct question question = { &sample, { .k = 1 }, .group = 3 };
+            cistern_results *found;
+
+            if (i % 3 == 0)
+                question.options.filter = (cistern_text)CISTERN_TEXT_OF("{\"group\":3}");
+            assert_ok(cistern_search(history.db, &found, "c", &query, 1, &question.options, &err));
+            check_answer(&history, &question, found->answers);
+            cistern_results_free(found);
+        }
+        assert_recall(history.top, 0.95);
+        assert_ok(cistern_drop(history.db, "c", &err));
+        model_free(&history.model);
+        cistern_close(history.db);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(tiny_collections_agree_with_brute_force),
         scratch_test(indexed_collections_agree_with_brute_force),
+        scratch_test(recall_holds_for_queries_unlike_the_stored_items),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
