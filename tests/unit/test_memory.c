@@ -107,7 +107,7 @@ CLAIM(a_spilled_array_keeps_its_content_when_evicted)
     assert_int_equal(cistern_array_spill(&array, "no-such-folder", size, NULL), CISTERN_EIO);
     assert_ok(cistern_array_spill(&array, ".", size, &err));
     memset(array, 7, size);
-    cistern_array_evict(array, 10, size);
+    cistern_array_evict(array);
     assert_filled(array, size, 7);
     assert_int_equal(cistern_array_bytes(array), 0);
     cistern_array_free(array);
