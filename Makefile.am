@@ -46,3 +46,4 @@ include src/cli/Makefile.inc
 include tests/Makefile.inc
 include tools/Makefile.inc
 include bench/Makefile.inc
+include packaging/Makefile.inc

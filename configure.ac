@@ -33,5 +33,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [CISTERN_CFLAGS="$CISTERN_CFLAGS -Werror"])
 AC_SUBST([CISTERN_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AM_CONDITIONAL([NATIVE], [test "$cross_compiling" != yes])
+
+AC_CONFIG_FILES([Makefile packaging/cistern.pc])
 AC_OUTPUT

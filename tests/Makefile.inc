@@ -13,3 +13,4 @@ tests_unit_test_filter_LDADD = $(SUPPORT_LDADD)
 include tests/server.am
 include tests/hashing.am
 include tests/http/Makefile.inc
+include tests/packages.am

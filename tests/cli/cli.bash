@@ -44,3 +44,6 @@ lines() { printf '%s\n' "${@:2}" >"$1"; }
 
 # distinct_lines N: no two of them share a word.
 distinct_lines() { seq "$1" | sed 's/.*/a& b& c& d&/'; }
+
+# blocks LANGUAGE: the fenced code of the Markdown on standard input.
+blocks() { sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}"; }

@@ -3,14 +3,10 @@
 
 load cli
 
-# blocks LANGUAGE GUIDE
-blocks() {
-    sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" "$BATS_TEST_DIRNAME/../../docs/guides/$2.md"
-}
-
 follow() {
-    blocks sh "$1" | sed "s/localhost:7411/127.0.0.1:${PORT:-0}/" >guide.sh
-    blocks text "$1" >expected
+    local guide=$BATS_TEST_DIRNAME/../../docs/guides/$1.md
+    blocks sh <"$guide" | sed "s/localhost:7411/127.0.0.1:${PORT:-0}/" >guide.sh
+    blocks text <"$guide" >expected
     [[ -s expected ]]
     PATH=${CISTERN%/*}:$PATH bash -euo pipefail guide.sh >out
     diff expected out
