@@ -12,5 +12,6 @@ tests_unit_test_text_LDADD = $(SUPPORT_LDADD)
 tests_unit_test_filter_LDADD = $(SUPPORT_LDADD)
 include tests/server.am
 include tests/hashing.am
+include tests/search.am
 include tests/http/Makefile.inc
 include tests/packages.am

@@ -21,6 +21,8 @@ TEXT = ("descriptions", "glosses", "linux")
 SUITES = {
     "prepare": tuple(DATASETS),
     "recall": tuple(DATASETS),
+    "promise": (*DENSE, "descriptions", "glosses", "tfidf"),
+    "promise-synthetic": ("fashion",),
     "hash": DENSE,
     "near-copies": DENSE,
     "dense": DENSE,

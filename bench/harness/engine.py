@@ -1,7 +1,7 @@
 """Cistern's library through ctypes: one collection, in memory, on the CPU. Row i has the id "i"."""
 
 import ctypes
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from ctypes import POINTER, byref, c_bool, c_size_t, c_void_p
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import native, structs
-from .data import Dataset, Matrix
+from .data import Dataset, Matrix, Scores
 from .measure import K, Trial, cost, least_effort, padded, top_recall
 
 NAME = b"bench"
@@ -44,6 +44,11 @@ def recall_option(effort: int) -> float:
     return 1.0 if effort == EFFORTS[-1] else round(1 - 2 ** (-effort / 8), 4)
 
 
+def text_of(data: bytes) -> Any:
+    """Borrows `data`."""
+    return structs.Text(ctypes.cast(data, c_void_p), len(data)) if data else structs.Text()
+
+
 def row_of(match: Any) -> int:
     return int(ctypes.string_at(match.id.data, match.id.size))
 
@@ -64,12 +69,12 @@ class Answer:
 class Items:
     """An array of `cistern_item`, and the memory that it points into."""
 
-    def __init__(self, kind: str, rows: Matrix | list[str]) -> None:
+    def __init__(self, kind: str, rows: Matrix | list[str], first_id: int = 0) -> None:
         self.buffers: list[NDArray[Any]] = []
         n = len(rows) if isinstance(rows, list) else rows.shape[0]
         self.array = np.zeros(n, np.dtype(structs.Item))
         self.array["type"] = 1 + ("dense", "sparse", "set", "text").index(kind)
-        self._texts("id", [b"%d" % row for row in range(n)])
+        self._texts("id", [b"%d" % row for row in range(first_id, first_id + n)])
         if isinstance(rows, list):
             self._texts("content", [text.encode() for text in rows])
         elif kind == "set":
@@ -92,6 +97,11 @@ class Items:
         joined = np.frombuffer(b"".join(texts), np.uint8)
         self.array[field]["data"] = self._pointers(joined, sizes.cumsum() - sizes)
         self.array[field]["size"] = sizes
+
+    def grouped(self, groups: Iterable[int]) -> Self:
+        """Gives each item the metadata {"group": its group}."""
+        self._texts("metadata", [b'{"group":%d}' % group for group in groups])
+        return self
 
     @classmethod
     def of(cls, data: Dataset, part: str, kind: str = "") -> Self:
@@ -131,16 +141,16 @@ class Collection:
         )
         family = index.pop("family", "")
         self.tool = f"Cistern, {family}" if family else "Cistern"
+        items = items or Items.of(data, "base", self.kind)
         settings = structs.Settings(
             type=self.lib.cistern_type_named(self.kind.encode()),
-            dim=data.queries.shape[1] if self.kind == "dense" else 0,
+            dim=int(items.array["n_values"][0]) if self.kind == "dense" else 0,
             metric=self.lib.cistern_metric_named(data.metric.encode()),
             shingle=data.shingle.encode() if self.kind == "text" else b"",
             has_threshold=threshold is not None,
             threshold=threshold or 0,
             index=structs.Index(family=family.encode(), **index),
         )
-        items = items or Items.of(data, "base", self.kind)
         options = structs.Options(device=b"cpu", threads=threads)
         call(self.lib.cistern_open, byref(self.db), byref(options))
         libc.malloc_trim(0)  # Or the collection could reuse free pages that already count.
@@ -157,9 +167,20 @@ class Collection:
 
     def _fill(self, settings: Any, items: Items) -> None:
         call(self.lib.cistern_create, self.db, byref(c_bool()), NAME, byref(settings))
+        self.upsert(items)
+        self.optimize()
+
+    def upsert(self, items: Items) -> None:
         for begin in range(0, len(items.array), UPSERT_BATCH):
             call(self.lib.cistern_upsert, self.db, NAME, *items.span(begin, begin + UPSERT_BATCH))
-        self.optimize()
+
+    def delete(self, where: bytes) -> None:
+        call(self.lib.cistern_delete_where, self.db, byref(c_size_t()), NAME, text_of(where))
+
+    def describe(self) -> Any:
+        description = structs.Description()
+        call(self.lib.cistern_describe, self.db, byref(description), NAME)
+        return description
 
     def optimize(self) -> None:
         call(self.lib.cistern_optimize, self.db, NAME)
@@ -176,6 +197,16 @@ class Collection:
         answers = [Answer.of(answer) for answer in results[0].answers[: results[0].n_answers]]
         self.lib.cistern_results_free(results)
         return answers
+
+    def scores(self, queries: Items, options: Any) -> tuple[list[Scores], float]:
+        """Gives each query's scores, and the mean of the entries read."""
+        results = self._results(queries, options)
+        answers = results[0].answers[: results[0].n_answers]
+        sized = ((a.matches, a.n_matches * ctypes.sizeof(structs.Match)) for a in answers)
+        scores = [np.frombuffer(ctypes.string_at(*s), structs.Match)["score"] for s in sized]
+        touched = float(np.mean([answer.touched for answer in answers]))
+        self.lib.cistern_results_free(results)
+        return scores, touched
 
     def runner(self, mode: str, queries: Items, options: Any) -> Callable[[], object]:
         """Gives a run of the queries that reads no answers, in one of `measure.MODES`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from . import cache
@@ -25,7 +26,7 @@ class Job:
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n### {title}\n")
-    for row in (headers, ["---"] * len(headers), *rows):
+    for row in chain((headers, ["---"] * len(headers)), rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
 
 

@@ -72,6 +72,23 @@ Settings = struct(
     seed=c_uint64,
     index=Index,
 )
+Fill = struct(
+    "fill",
+    buckets=c_uint64,
+    entries=c_uint64,
+    largest=c_uint64,
+    overfull=c_uint64,
+    histogram=c_uint64 * 16,
+)
+Description = struct(
+    "description",
+    settings=Settings,
+    count=c_uint64,
+    memory_bytes=c_uint64,
+    segments=c_uint32,
+    optimizing=c_bool,
+    fill=Fill,
+)
 SearchOptions = struct(
     "search_options",
     k=c_uint32,
