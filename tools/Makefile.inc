@@ -1,4 +1,4 @@
-EXTRA_DIST += quickstart %D%/install-packages %D%/packages.txt %D%/unpack-packages
+EXTRA_DIST += quickstart %D%/embed %D%/install-packages %D%/packages.txt %D%/unpack-packages
 EXTRA_DIST += %D%/python-env
 
 # For tools/lint: `make src/base/arena.c.tidy`.

@@ -10,7 +10,6 @@ EXTRA_DIST += cl/dense.cl cl/sparse.cl
 nodist_libengine_la_SOURCES += opencl_source.c
 CLEANFILES += opencl_source.c
 
-opencl_source.c: $(opencl_files)
-	$(AM_V_GEN){ echo 'const unsigned char cistern_opencl_source[] = {'; \
-	  sed '/^#include "/d' $(opencl_files) | od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g'; \
-	  echo '0 };'; } >$@.tmp && mv $@.tmp $@
+opencl_source.c: $(opencl_files) tools/embed
+	$(AM_V_GEN)sed '/^#include "/d' $(opencl_files) | \
+	  $(SHELL) $(srcdir)/tools/embed cistern_opencl_source >$@.tmp && mv $@.tmp $@

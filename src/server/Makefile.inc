@@ -5,6 +5,7 @@ libserver_la_SOURCES = \
 	%D%/clients.c %D%/clients.h \
 	%D%/collections.c \
 	%D%/exchange.c %D%/exchange.h \
+	%D%/files.c \
 	%D%/handlers.h \
 	%D%/http.c %D%/http.h \
 	%D%/inspect.c \
@@ -21,3 +22,40 @@ libserver_la_SOURCES = \
 	%D%/streams.c \
 	%D%/upload.c %D%/upload.h %D%/upload_ndjson.c %D%/upload_npy.c \
 	%D%/url.c %D%/url.h
+
+# What files.c serves.
+server_files = \
+	%D%/openapi.json \
+	%D%/console/api.js \
+	%D%/console/collection.js \
+	%D%/console/console.css \
+	%D%/console/content.js \
+	%D%/console/create.js \
+	%D%/console/csv.js \
+	%D%/console/curl.js \
+	%D%/console/device.js \
+	%D%/console/dom.js \
+	%D%/console/duplicates.js \
+	%D%/console/format.js \
+	%D%/console/icon.svg \
+	%D%/console/import.js \
+	%D%/console/index.html \
+	%D%/console/item.js \
+	%D%/console/json.js \
+	%D%/console/jsonl.js \
+	%D%/console/key.js \
+	%D%/console/lines.js \
+	%D%/console/load.js \
+	%D%/console/main.js \
+	%D%/console/plot.js \
+	%D%/console/quality.js \
+	%D%/console/search.js \
+	%D%/console/welcome.js
+EXTRA_DIST += $(server_files)
+nodist_libserver_la_SOURCES = server_files.c
+CLEANFILES += server_files.c
+
+server_files.c: $(server_files) tools/embed
+	$(AM_V_GEN)for file in $(server_files); do \
+	  printf '%s\0' "$${file##*/}"; cat "$(srcdir)/$$file"; printf '\0'; \
+	done | $(SHELL) $(srcdir)/tools/embed server_files >$@.tmp && mv $@.tmp $@

@@ -49,7 +49,7 @@ struct request {
     const struct route *route;
     cistern *db;
     const char *name; /* {name} in the path. */
-    cistern_text id;  /* {id} in the path. */
+    cistern_text id;  /* {id} or {file} in the path. */
     bool may_write;
     struct arguments arguments;
     struct cistern_buffer body;

@@ -70,6 +70,10 @@ const struct route server_routes[] = {
     { "GET", "/metrics", "metrics", ACCESS_READ, BODY_NONE, NOTHING, handle_metrics, .vital = true },
     { "GET", "/healthz", "health", ACCESS_OPEN, BODY_NONE, NOTHING, handle_health },
     { "GET", "/readyz", "ready", ACCESS_OPEN, BODY_NONE, NOTHING, handle_ready },
+
+    { "GET", "/openapi.json", "openapi", ACCESS_OPEN, BODY_NONE, NOTHING, handle_openapi },
+    { "GET", "/", "console", ACCESS_OPEN, BODY_NONE, NOTHING, handle_console },
+    { "GET", "/console/{file}", "console_file", ACCESS_OPEN, BODY_NONE, NOTHING, handle_console },
 };
 /* clang-format on */
 

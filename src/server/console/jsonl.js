@@ -1,0 +1,32 @@
+// Files of one JSON object a line.
+import { isObject, parseExact } from "./json.js";
+import { fileLines, lineError, take } from "./lines.js";
+
+const SAMPLE_RECORDS = 100;
+
+function parseLine({ number, text }) {
+  let value;
+  if (text.trimStart().startsWith("[")) {
+    throw lineError(number, "this is a JSON array, not an object a line; jq -c '.[]' converts it");
+  }
+  try {
+    value = parseExact(text.trim());
+  } catch (error) {
+    throw lineError(number, `this is not one whole JSON object (${error.message})`);
+  }
+  if (!isObject(value)) throw lineError(number, "this is not a JSON object");
+  return value;
+}
+
+async function* recordsOf(lines) {
+  for await (const line of lines) {
+    if (line.text.trim()) yield { line: line.number, values: new Map(Object.entries(parseLine(line))) };
+  }
+}
+
+/** A source, as import.js describes it. */
+export async function openJsonl(file) {
+  const records = (onBytes) => recordsOf(fileLines(file, onBytes));
+  const sample = await take(records(), SAMPLE_RECORDS);
+  return { columns: [...new Set(sample.flatMap(({ values }) => [...values.keys()]))], records };
+}
