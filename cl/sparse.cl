@@ -4,7 +4,7 @@
 #include "srp.h"
 
 /* An item for each row and word of signs. */
-__kernel void srp_sparse(__global uint *signs, __global const struct cistern_term *terms,
+__kernel void srp_sparse(__global uint *signs, __global const struct cistern_srp_term *terms,
                          __global const uint *offsets, uint n_rows, uint words, uint sampled)
 {
     uint row = get_global_id(0) / words, first = get_global_id(0) % words * 32, bits = 0;
@@ -13,7 +13,7 @@ __kernel void srp_sparse(__global uint *signs, __global const struct cistern_ter
     if (row >= n_rows)
         return;
     for (uint t = offsets[row]; t < offsets[row + 1]; t++) {
-        struct cistern_term term = terms[t];
+        struct cistern_srp_term term = terms[t];
 
 #pragma unroll
         for (uint i = 0; i < 32; i++)

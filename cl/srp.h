@@ -6,7 +6,7 @@
 
 /* One non-zero of a sparse vector. The level is a whole number of at most 2^15, so its product
  * with a weight is exact, and sums taken in order round alike everywhere and never overflow. */
-struct cistern_term {
+struct cistern_srp_term {
     uint32_t salt; /* A hash of the seed and the index. */
     float level;
 };

@@ -35,6 +35,7 @@ SUITES = {
     "restart": ("sift",),
     "soak": ("minilm",),
     "servers": ("fashion", "minilm"),
+    "gpu": ("sift", "lines"),
 }
 
 
@@ -46,8 +47,8 @@ def arguments() -> argparse.Namespace:
         epilog=f"suites, and their data sets:{suites}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    add = parser.add_argument
-    add("suites", nargs="*", metavar="SUITE", default=list(SUITES), help="default: all")
+    add, usual = parser.add_argument, [suite for suite in SUITES if suite != "gpu"]
+    add("suites", nargs="*", metavar="SUITE", default=usual, help="default: all but gpu")
     add("--data", nargs="+", metavar="NAME", choices=DATASETS, default=DATASETS, help="only these")
     add("--build", type=Path, default=cache.REPOSITORY / "build", help="default: build")
     add("--fresh", action="store_true", help="build and sweep the peers again")

@@ -1,4 +1,4 @@
-"""Cistern's library through ctypes: one collection, in memory, on the CPU. Row i has the id "i"."""
+"""Cistern's library through ctypes: one collection, in memory. Row i has the id "i"."""
 
 import ctypes
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -59,11 +59,13 @@ class Answer:
     scores: list[float]
     path: str
     touched: int
+    device: str
 
     @classmethod
     def of(cls, answer: Any) -> Self:
         matches, path = answer.matches[: answer.n_matches], (answer.path or b"").decode()
-        return cls([*map(row_of, matches)], [m.score for m in matches], path, answer.touched)
+        rows, scores = [*map(row_of, matches)], [match.score for match in matches]
+        return cls(rows, scores, path, answer.touched, answer.device.decode())
 
 
 class Items:
@@ -128,6 +130,7 @@ class Collection:
         data: Dataset,
         *,
         threads: int = 1,
+        device: str = "cpu",
         kind: str = "",
         items: Items | None = None,
         threshold: float | None = None,
@@ -151,7 +154,7 @@ class Collection:
             threshold=threshold or 0,
             index=structs.Index(family=family.encode(), **index),
         )
-        options = structs.Options(device=b"cpu", threads=threads)
+        options = structs.Options(device=device.encode(), threads=threads)
         call(self.lib.cistern_open, byref(self.db), byref(options))
         libc.malloc_trim(0)  # Or the collection could reuse free pages that already count.
         before = resident_bytes()
@@ -234,6 +237,17 @@ class Collection:
                 yield from ((subject, row) for row in Answer.of(answer[0]).rows)
         finally:
             self.lib.cistern_cursor_free(cursor)
+
+    def graph(self, options: Any, step: int) -> NDArray[np.int64]:
+        """Walks the whole graph, and gives the neighbours of every `step`-th row, padded with -1."""
+        cursor, found = c_void_p(), np.full((-(-self.count // step), K), -1, np.int64)
+        call(self.lib.cistern_graph, self.db, byref(cursor), NAME, byref(options))
+        try:
+            drain, sizes = native.library("singly").drain_graph, (c_size_t(step), c_size_t(K))
+            call(drain, self.lib.cistern_next, cursor, native.address(found), *sizes)
+        finally:
+            self.lib.cistern_cursor_free(cursor)
+        return found
 
     def top_trials(self, target: float, modes: Sequence[str]) -> list[Trial]:
         """Gives a trial for each mode, at the least `recall` option that measures `target`."""

@@ -1,8 +1,8 @@
 /* Decides where each batch runs, and gives up a device that fails.
  *
  * `lock` covers the device, and is held for one step. A device that was asked for by name takes
- * every batch, so callers queue for it. One that "auto" found is never waited for, and takes
- * only long batches. A weak GPU shows itself by losing time on those, and is then left idle. */
+ * every batch, so callers queue for it. One that "auto" found starts only long batches, and only
+ * while it is idle. A weak GPU shows itself by losing time on hashing, and then gets no more. */
 #include "backend/backend.h"
 
 #include <pthread.h>
@@ -26,8 +26,26 @@ struct cistern_backend {
 
     pthread_mutex_t lock;
     struct cistern_opencl cl;
+    struct cistern_resident *residents;
     double taken_at, seconds_saved;
 };
+
+/* Frees the residents whose segments are gone. Once the device is given up, all are emptied. */
+static void sweep_residents(struct cistern_backend *backend)
+{
+    for (struct cistern_resident **link = &backend->residents, *resident; (resident = *link);) {
+        bool abandoned = resident->abandoned;
+
+        if (abandoned || !backend->usable)
+            cistern_resident_release(&backend->cl, resident);
+        if (abandoned) {
+            *link = resident->later;
+            free(resident);
+        } else {
+            link = &resident->later;
+        }
+    }
+}
 
 /* Opens and tests a device. CISTERN_EDEVICE if it is no good. */
 static cistern_status adopt(struct cistern_backend *backend, const struct cistern_device_list *list,
@@ -137,6 +155,7 @@ void cistern_backend_free(struct cistern_backend *backend)
 {
     if (!backend)
         return;
+    sweep_residents(backend);
     cistern_opencl_close(&backend->cl);
     pthread_mutex_destroy(&backend->lock);
     free(backend);
@@ -151,12 +170,11 @@ void cistern_backend_describe(struct cistern_backend *backend, cistern_info *inf
     info->device_memory = backend->cl.held;
 }
 
-/* True if the caller now has the device, until leave_device(). */
-static bool take_device(struct cistern_backend *backend)
+/* True if the caller now has the device, until release_device(). */
+static bool claim_device(struct cistern_backend *backend, bool wait)
 {
-    if (!backend->usable)
-        return false;
-    if ((backend->automatic ? pthread_mutex_trylock : pthread_mutex_lock)(&backend->lock) != 0)
+    if (!backend->usable ||
+        (wait ? pthread_mutex_lock : pthread_mutex_trylock)(&backend->lock) != 0)
         return false;
     backend->taken_at = cistern_now();
     if (backend->usable)
@@ -165,17 +183,11 @@ static bool take_device(struct cistern_backend *backend)
     return false;
 }
 
-/* True if the device did its step, which the CPU would have done in about `cpu_seconds`. */
-static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
+/* True if the device did its step. */
+static bool release_device(struct cistern_backend *backend)
 {
     bool ok = cistern_opencl_ok(&backend->cl);
 
-    backend->seconds_saved += cpu_seconds - (cistern_now() - backend->taken_at);
-    if (ok && backend->automatic && backend->seconds_saved < -PATIENCE &&
-        !atomic_exchange(&backend->outrun, true))
-        cistern_log(&backend->log,
-                    "the OpenCL device %s is slower than the CPU; using the CPU from now on",
-                    backend->device.name);
     if (!ok) {
         cistern_log(&backend->log, "the OpenCL device %s failed: %s; using the CPU from now on",
                     backend->device.name, backend->cl.failure);
@@ -183,8 +195,33 @@ static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
         backend->fallbacks++;
         cistern_opencl_close(&backend->cl);
     }
+    sweep_residents(backend);
     pthread_mutex_unlock(&backend->lock);
     return ok;
+}
+
+void cistern_backend_count_batch(struct cistern_backend *backend, bool on_device)
+{
+    atomic_fetch_add(on_device ? &backend->opencl_batches : &backend->cpu_batches, 1);
+}
+
+/* ---- Hashing and training ---- */
+
+static bool take_device(struct cistern_backend *backend)
+{
+    return claim_device(backend, !backend->automatic);
+}
+
+/* Ends a step that the CPU would have done in about `cpu_seconds`. */
+static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
+{
+    backend->seconds_saved += cpu_seconds - (cistern_now() - backend->taken_at);
+    if (cistern_opencl_ok(&backend->cl) && backend->automatic &&
+        backend->seconds_saved < -PATIENCE && !atomic_exchange(&backend->outrun, true))
+        cistern_log(&backend->log,
+                    "the OpenCL device %s is slower than the CPU; hashing on the CPU from now on",
+                    backend->device.name);
+    return release_device(backend);
 }
 
 static bool wants_device(const struct cistern_backend *backend, const struct cistern_batch *batch)
@@ -210,7 +247,7 @@ cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *k
     }
     if (!done)
         CISTERN_TRY(cistern_hash_on_cpu(&batch, err));
-    atomic_fetch_add(done ? &backend->opencl_batches : &backend->cpu_batches, 1);
+    cistern_backend_count_batch(backend, done);
     if (on_device)
         *on_device = done;
     return CISTERN_OK;
@@ -257,4 +294,52 @@ cistern_status cistern_backend_train(struct cistern_backend *backend, struct cis
 
     cistern_device_sample_release(&visit.sample); /* Releasing memory is safe without the lock. */
     return status;
+}
+
+/* ---- Searching ---- */
+
+enum cistern_policy cistern_backend_policy(struct cistern_backend *backend, bool large)
+{
+    if (!backend->automatic)
+        return backend->usable ? CISTERN_EVERY_BATCH : CISTERN_NO_DEVICE;
+    return large && claim_device(backend, false) && release_device(backend) ? CISTERN_WHERE_IT_PAYS
+                                                                            : CISTERN_NO_DEVICE;
+}
+
+bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodging *lodging,
+                           const struct cistern_indexes *indexes, struct cistern_team *team)
+{
+    if (lodging->resident)
+        return true;
+    if (!claim_device(backend, true))
+        return false;
+    struct cistern_resident *resident = lodging->resident ? NULL : calloc(1, sizeof *resident);
+
+    if (resident) {
+        resident->later = backend->residents;
+        backend->residents = resident;
+        resident->abandoned = !cistern_resident_upload(&backend->cl, resident, indexes, team);
+        if (!resident->abandoned) {
+            lodging->backend = backend;
+            lodging->resident = resident;
+        }
+    }
+    return release_device(backend) && lodging->resident;
+}
+
+void cistern_lodging_end(struct cistern_lodging *lodging)
+{
+    if (!lodging->resident)
+        return;
+    lodging->resident->abandoned = true;
+    if (claim_device(lodging->backend, false))
+        release_device(lodging->backend);
+}
+
+void cistern_lodging_run(const struct cistern_lodging *lodging, struct cistern_errand *errand)
+{
+    if (!errand->n_asked || !claim_device(lodging->backend, true))
+        return;
+    cistern_resident_search(&lodging->backend->cl, lodging->resident, errand);
+    release_device(lodging->backend);
 }

@@ -3,6 +3,7 @@
 #ifndef CISTERN_BACKEND_BACKEND_H
 #define CISTERN_BACKEND_BACKEND_H
 
+#include "backend/errand.h"
 #include "base/error.h"
 #include "base/team.h"
 #include "hash/family.h"
@@ -29,5 +30,33 @@ cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *k
 cistern_status cistern_backend_train(struct cistern_backend *backend, struct cistern_model *model,
                                      const struct cistern_points *points, struct cistern_team *team,
                                      cistern_error *err);
+
+/* ---- Searching ---- */
+
+enum cistern_policy {
+    CISTERN_NO_DEVICE,
+    CISTERN_WHERE_IT_PAYS,
+    CISTERN_EVERY_BATCH
+};
+
+/* Under "auto" there is no device for a batch that is not `large`, or while it is at work. */
+enum cistern_policy cistern_backend_policy(struct cistern_backend *backend, bool large);
+void cistern_backend_count_batch(struct cistern_backend *backend, bool on_device);
+
+/* A segment's place on the device. Start it zeroed. */
+struct cistern_lodging {
+    struct cistern_backend *backend;
+    struct cistern_resident *_Atomic resident;
+};
+
+/* Uploads the indexes, unless they are there already. False if there is no room for them. */
+bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodging *lodging,
+                           const struct cistern_indexes *indexes, struct cistern_team *team);
+
+/* Gives the room back, without waiting for the device. */
+void cistern_lodging_end(struct cistern_lodging *lodging);
+
+/* Makes the shortlists of an errand whose indexes are lodged. After a failure it has none. */
+void cistern_lodging_run(const struct cistern_lodging *lodging, struct cistern_errand *errand);
 
 #endif

@@ -16,7 +16,7 @@ enum {
     ELEMENT = sizeof(uint64_t) /* A token or a term. */
 };
 
-_Static_assert(sizeof(struct cistern_term) == ELEMENT, "terms take the place of tokens");
+_Static_assert(sizeof(struct cistern_srp_term) == ELEMENT, "terms take the place of tokens");
 
 static cistern_status hash_some(void *context, size_t begin, size_t end, cistern_error *err)
 {

@@ -19,6 +19,12 @@ static const struct {
     [CISTERN_MINHASH] = { "minhash", 4 },
     [CISTERN_POOLER_INHIBIT] = { "pooler_inhibit", 3 },
     [CISTERN_POOLER_ADD_UP] = { "pooler_add_up", 2 },
+    [CISTERN_CELLS_RANK] = { "cells_rank", 4 },
+    [CISTERN_CELLS_AIM] = { "cells_aim", 8 },
+    [CISTERN_CELLS_SCAN] = { "cells_scan", 4 },
+    [CISTERN_POSTINGS_COUNT] = { "postings_count", 5 },
+    [CISTERN_POSTINGS_WEIGH] = { "postings_weigh", 4 },
+    [CISTERN_END_ROUND] = { "end_round", 5 },
 };
 
 static void check(struct cistern_opencl *cl, const char *call, cl_int code)
@@ -56,9 +62,15 @@ static void build(struct cistern_opencl *cl, cl_device_id device)
 
 void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
 {
-    cl_ulong largest = 0;
+    cl_ulong largest = 0, memory = 0;
+    cl_uint units = 0;
 
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, NULL);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
+    cl->memory = memory;
+    cl->largest_buffer = largest;
+    cl->compute_units = units;
     cl->tile_bytes = CISTERN_MIN(largest / 4, LARGEST_TILE);
     MAKE(cl, cl->context, clCreateContext, NULL, 1, &device, NULL, NULL);
     MAKE(cl, cl->queue, clCreateCommandQueue, cl->context, device, 0);
@@ -70,6 +82,7 @@ void cistern_opencl_close(struct cistern_opencl *cl)
     struct cistern_device_buffer *buffers[] = {
         &cl->heads,   &cl->bodies,      &cl->work,         &cl->keys,        &cl->weights,
         &cl->columns, &cl->lanes[0].in, &cl->lanes[0].out, &cl->lanes[1].in, &cl->lanes[1].out,
+        &cl->skip,    &cl->leaders,     &cl->limits,       &cl->lists,
     };
 
     for (size_t i = 0; i < CISTERN_COUNT(buffers); i++)
@@ -138,8 +151,16 @@ void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffe
                           const void *bytes, size_t size)
 {
     cistern_opencl_reserve(cl, buffer, size);
-    CALL(cl, clEnqueueWriteBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, NULL,
-         NULL);
+    cistern_opencl_write_at(cl, NULL, buffer, 0, bytes, size);
+}
+
+void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
+                             const struct cistern_device_buffer *buffer, size_t offset,
+                             const void *bytes, size_t size)
+{
+    if (size)
+        CALL(cl, clEnqueueWriteBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0,
+             NULL, done);
 }
 
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,

@@ -19,6 +19,12 @@ enum cistern_kernel {
     CISTERN_MINHASH,
     CISTERN_POOLER_INHIBIT,
     CISTERN_POOLER_ADD_UP,
+    CISTERN_CELLS_RANK,
+    CISTERN_CELLS_AIM,
+    CISTERN_CELLS_SCAN,
+    CISTERN_POSTINGS_COUNT,
+    CISTERN_POSTINGS_WEIGH,
+    CISTERN_END_ROUND,
     CISTERN_N_KERNELS
 };
 
@@ -44,12 +50,14 @@ struct cistern_opencl {
     cl_command_queue queue;
     cl_program program;
     cl_kernel kernels[CISTERN_N_KERNELS];
+    size_t memory, largest_buffer, compute_units;
     size_t tile_bytes;  /* What a tile of a batch may take, unless it is a single row. */
     atomic_size_t held; /* Bytes on the device. Any thread may read it. */
 
     struct cistern_device_buffer heads, bodies, work, keys; /* Of the current tile. */
     struct cistern_device_buffer weights, columns;          /* Of the model `model_id`, or 0. */
     uint64_t model_id;
+    struct cistern_device_buffer skip, leaders, limits, lists; /* Of a search. */
     struct cistern_lane lanes[2];
 
     char failure[200]; /* Empty until something fails. */
@@ -76,17 +84,31 @@ void cistern_opencl_release(struct cistern_opencl *cl, struct cistern_device_buf
 void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
                           const void *bytes, size_t size);
 
+/* Into room that has been reserved. `done` is as below. */
+void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
+                             const struct cistern_device_buffer *buffer, size_t offset,
+                             const void *bytes, size_t size);
+
 /* If `done` is not NULL, it receives an event for cistern_opencl_wait(). */
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
                          const struct cistern_device_buffer *buffer, size_t size);
 
-/* Every kernel takes its buffers, then its numbers. */
+/* Every kernel takes its buffers, then its numbers. An empty buffer is a null pointer there. */
 struct cistern_launch {
     enum cistern_kernel kernel;
     size_t items;
-    const struct cistern_device_buffer *buffers[6];
-    cl_uint numbers[4];
+    const struct cistern_device_buffer *buffers[10];
+    cl_uint numbers[8];
 };
+
+/* A float, as one of those numbers. */
+static inline cl_uint cistern_float_bits(float value)
+{
+    cl_uint bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
 
 void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launch *launch);
 

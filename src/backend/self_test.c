@@ -1,5 +1,6 @@
-/* Before a device gets any work, it must train and hash like the CPU, with every family and every
- * type that the family takes. The sizes are small, and fill no panel, word or group evenly. */
+/* Before a device gets any work, it must train, hash and search like the CPU, with every family and
+ * every type that the family takes. The sizes are small, and fill no panel, word or group evenly.
+ */
 #include <stdio.h>
 
 #include "backend/steps.h"
@@ -70,7 +71,7 @@ static cistern_status sit(struct cistern_opencl *cl, struct exam *exam, cistern_
                                   memcmp(exam->keys, exam->expected, sizeof exam->keys) != 0))
         snprintf(cl->failure, sizeof cl->failure, "its self-test gave wrong %s hashes",
                  exam->on_cpu->family->info.name);
-    return CISTERN_OK;
+    return cistern_examine_search(cl, exam->on_cpu, points, exam->expected, err);
 }
 
 static cistern_status examine(struct cistern_opencl *cl, const struct cistern_family *family,

@@ -3,7 +3,7 @@
 #ifndef CISTERN_BACKEND_STEPS_H
 #define CISTERN_BACKEND_STEPS_H
 
-#include "backend/opencl.h"
+#include "backend/resident.h"
 #include "hash/train.h"
 
 struct cistern_batch {
@@ -38,7 +38,10 @@ bool cistern_inhibit_on_device(void *sample, const struct cistern_lesson *lesson
 bool cistern_add_up_on_device(void *sample, const struct cistern_lesson *lesson);
 void cistern_device_sample_release(struct cistern_device_sample *sample);
 
-/* Fails the device unless every kernel gives the CPU's bits. */
+/* Fails the device unless every kernel gives the CPU's results. */
+cistern_status cistern_examine_search(struct cistern_opencl *cl, const struct cistern_model *model,
+                                      const struct cistern_points *points, const uint32_t *keys,
+                                      cistern_error *err);
 cistern_status cistern_self_test(struct cistern_opencl *cl, cistern_error *err);
 
 #endif

@@ -157,6 +157,11 @@ void cistern_array_evict(const void *array)
         madvise((char *)header.base + kept, header.bytes - kept, MADV_DONTNEED);
 }
 
+size_t cistern_array_size(const void *array)
+{
+    return header_of(array)->bytes - with_margins(0);
+}
+
 size_t cistern_array_bytes(const void *array)
 {
     return array && header_of(array)->home != SPILLED ? header_of(array)->bytes : 0;

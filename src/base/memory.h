@@ -40,6 +40,9 @@ cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes,
 /* Takes a spilled array's pages out of memory until they are next read. Others are left alone. */
 void cistern_array_evict(const void *array);
 
+/* The bytes that cistern_array_new() was asked for. */
+size_t cistern_array_size(const void *array);
+
 /* The memory that the array holds. Accepts NULL, as does cistern_array_free(). */
 size_t cistern_array_bytes(const void *array);
 void cistern_array_free(void *array);

@@ -11,6 +11,7 @@ libengine_la_SOURCES += \
 	%D%/joins.c \
 	%D%/load.c %D%/load.h \
 	%D%/merge.c %D%/merge.h \
+	%D%/offload.c %D%/offload.h \
 	%D%/prepare.c %D%/prepare.h \
 	%D%/recall.c \
 	%D%/request.c %D%/request.h \

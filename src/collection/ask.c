@@ -51,28 +51,55 @@ cistern_status cistern_question_from(struct cistern_question *out, struct cister
     return CISTERN_OK;
 }
 
-/* Fills in the path by which most rows were searched. */
+bool cistern_scope_is_small(const struct cistern_scope *scope)
+{
+    return cistern_view_count(scope->view) <= SMALL_SCOPE;
+}
+
+bool cistern_question_target(struct cistern_target *out, const struct cistern_scope *scope,
+                             size_t part, const struct cistern_question *question)
+{
+    *out = cistern_scope_target(scope, part);
+    if (out->rows == question->subject.rows) {
+        out->excluded = question->subject.row;
+        out->first = question->later_only ? question->subject.row : 0;
+    }
+    while (question->later_only && ++part < scope->view->n_parts)
+        if (scope->view->parts[part].segment->rows == question->subject.rows)
+            return false;
+    return out->n_unskipped > 0;
+}
+
+static const char *path_on_device(const struct cistern_errand *errand)
+{
+    const struct cistern_cells *cells = errand->indexes.cells;
+
+    if (!cells)
+        return "postings";
+    return cells->n_cells > 1 && isfinite(errand->effort.sigmas) ? "tables" : "scan";
+}
+
+/* Fills in the path and the device by which most rows were searched. */
 static void search_parts(const struct cistern_scope *scope, cistern_answer *answer,
                          struct cistern_worker *worker, const struct cistern_request *request,
                          const struct cistern_question *question)
 {
     struct cistern_search *search = &worker->search;
-    bool begun = !question->later_only;
 
     for (size_t i = 0, most = 0; i < scope->view->n_parts && !search->failed; i++) {
-        search->target = cistern_scope_target(scope, i);
-        if (search->target.rows == question->subject.rows) {
-            search->target.excluded = question->subject.row;
-            search->target.first = question->later_only ? question->subject.row : 0;
-            begun = true;
-        }
-        if (!begun || !search->target.n_unskipped)
+        if (!cistern_question_target(&search->target, scope, i, question))
             continue;
-        const char *path =
-            cistern_segment_search(scope->view->parts[i].segment, search, &worker->plan, request);
+        bool listed =
+            worker->errands && cistern_errand_score(&worker->errands[i], worker->query, search);
+        const char *path = listed ? path_on_device(&worker->errands[i])
+                                  : cistern_segment_search(scope->view->parts[i].segment, search,
+                                                           &worker->plan, request);
 
-        answer->path = search->target.n_unskipped > most ? path : answer->path;
-        most = CISTERN_MAX(most, search->target.n_unskipped);
+        if (search->target.n_unskipped > most) {
+            most = search->target.n_unskipped;
+            answer->path = path;
+            answer->device = listed ? "opencl" : "cpu";
+        }
     }
 }
 
@@ -105,13 +132,12 @@ cistern_status cistern_ask(const struct cistern_scope *scope, cistern_answer *ou
                            const struct cistern_question *question, cistern_error *err)
 {
     struct cistern_request own = *request;
-    double floor =
-        own.has_threshold ? cistern_merit_of(own.scorer.metric, own.threshold) : -INFINITY;
 
-    own.recall = cistern_view_count(scope->view) <= SMALL_SCOPE ? 1 : own.recall;
+    own.recall = cistern_scope_is_small(scope) ? 1 : own.recall;
     *out = cistern_empty_answer(question->subject);
     worker->plan.made = false;
-    cistern_search_begin(&worker->search, &own.scorer, &question->point, own.k, floor);
+    cistern_search_begin(&worker->search, &own.scorer, &question->point, own.k,
+                         cistern_request_floor(&own));
     search_parts(scope, out, worker, &own, question);
     return worker->search.failed ? cistern_no_memory(err)
                                  : collect(out, shelf, &worker->search, err);

@@ -21,6 +21,13 @@ cistern_status cistern_question_from(struct cistern_question *out, struct cister
                                      const struct cistern_scope *scope, const cistern_item *query,
                                      cistern_error *err);
 
+/* Then it is searched exactly, on the CPU. */
+bool cistern_scope_is_small(const struct cistern_scope *scope);
+
+/* The rows of one part that may answer a question. False if there are none. */
+bool cistern_question_target(struct cistern_target *out, const struct cistern_scope *scope,
+                             size_t part, const struct cistern_question *question);
+
 cistern_status cistern_ask(const struct cistern_scope *scope, cistern_answer *out,
                            struct cistern_shelf *shelf, struct cistern_worker *worker,
                            const struct cistern_request *request,

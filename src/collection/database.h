@@ -19,6 +19,10 @@ struct cistern_worker {
     struct cistern_search search;
     struct cistern_digester digester;
     struct cistern_plan plan;
+
+    /* While it answers a query that went to a device: an errand for each part, and which query. */
+    const struct cistern_errand *errands;
+    size_t query;
 };
 
 struct cistern_upkeep {

@@ -1,6 +1,6 @@
 /* Searching, and fetching by id. */
-#include "collection/ask.h"
 #include "collection/catalog.h"
+#include "collection/offload.h"
 
 struct batch {
     struct cistern_scope scope;
@@ -21,6 +21,15 @@ static cistern_status answer_query(void *context, struct cistern_worker *worker,
                        &batch->request, &question, err);
 }
 
+static bool foresee_query(void *context, struct cistern_question *out,
+                          struct cistern_worker *worker, size_t i)
+{
+    struct batch *batch = context;
+
+    return cistern_question_from(out, worker, &batch->scope, &batch->queries[i], NULL) ==
+           CISTERN_OK;
+}
+
 static cistern_status fetch_item(void *context, struct cistern_worker *worker, size_t i,
                                  cistern_error *err)
 {
@@ -38,13 +47,20 @@ static cistern_status run_batch(cistern *db, cistern_results **out, const char *
                                 cistern_error *err)
 {
     struct batch batch = { .queries = queries };
+    struct cistern_questions questions = { &batch.scope,
+                                           &batch.request,
+                                           n,
+                                           foresee_query,
+                                           step,
+                                           &batch,
+                                           options ? &options->cancel : NULL };
 
     CISTERN_TRY(cistern_open_search(db, &batch.scope, &batch.request, name, options, err));
     cistern_status status = cistern_results_new(&batch.results, db, n, err);
     if (status == CISTERN_OK) {
         batch.results->views[0] = cistern_view_share(batch.scope.view);
-        status =
-            cistern_for_each(&batch.scope, n, step, &batch, options ? &options->cancel : NULL, err);
+        status = step == answer_query ? cistern_ask_each(&questions, err)
+                                      : cistern_for_each(&batch.scope, n, step, &batch, NULL, err);
     }
     cistern_scope_close(&batch.scope);
     return cistern_results_give(out, batch.results, status);

@@ -186,6 +186,7 @@ void cistern_segment_free(struct cistern_segment *segment)
 {
     if (!segment || !cistern_unref(&segment->refs))
         return;
+    cistern_lodging_end(&segment->lodging);
     cistern_array_free(segment->curve);
     cistern_cells_free(segment->cells);
     cistern_postings_free(segment->postings);

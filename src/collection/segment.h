@@ -16,6 +16,10 @@ enum cistern_grade {
     CISTERN_FINISHED
 };
 
+enum {
+    CISTERN_PACES = 16
+};
+
 /* Any index may be missing. With none, the rows are scanned. */
 struct cistern_segment {
     atomic_size_t refs;
@@ -32,6 +36,11 @@ struct cistern_segment {
     size_t bytes;
     double born;
     bool claimed; /* By a merge. Under the collection's lock. */
+
+    /* Any thread may change these; see offload.c. */
+    struct cistern_lodging lodging;
+    _Atomic double cpu_seconds;                /* Spent on batches that a device could take. */
+    _Atomic double device_pace[CISTERN_PACES]; /* Seconds a query, in a batch of up to 2^i. */
 };
 
 struct cistern_blueprint {
@@ -61,6 +70,13 @@ struct cistern_request {
     double recall;
 };
 
+/* The least merit that can be in the answer. */
+static inline double cistern_request_floor(const struct cistern_request *request)
+{
+    return request->has_threshold ? cistern_merit_of(request->scorer.metric, request->threshold)
+                                  : -INFINITY;
+}
+
 /* A query's probes, kept for the next segment that has the same model. */
 struct cistern_plan {
     bool made;
@@ -76,5 +92,11 @@ const char *cistern_segment_search(const struct cistern_segment *segment,
                                    const struct cistern_request *request);
 void cistern_segment_search_exactly(const struct cistern_segment *segment,
                                     struct cistern_search *search);
+
+/* For a search of the cells or postings elsewhere: the effort that keeps the recall. False if so
+ * few rows pass that a scan is cheaper. It needs no query. */
+bool cistern_segment_effort(const struct cistern_segment *segment, struct cistern_effort *out,
+                            const struct cistern_search *search,
+                            const struct cistern_request *request);
 
 #endif

@@ -9,6 +9,7 @@
 #define MISSES_BY_REACH 0.7
 
 static const char *const tables = "tables", *const postings = "postings", *const scan = "scan";
+static const struct cistern_effort exact = { INFINITY, INFINITY };
 
 /* How many rows could be scored exactly in the time that the next best way takes. The figures are
  * nanoseconds. */
@@ -97,8 +98,6 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
 static const char *search_fully(const struct cistern_segment *segment,
                                 struct cistern_search *search, bool every_tie)
 {
-    static const struct cistern_effort exact = { INFINITY, INFINITY };
-
     if (segment->postings) {
         (segment->postings->weighted ? cistern_postings_weigh : cistern_postings_count)(
             segment->postings, search, every_tie);
@@ -123,6 +122,16 @@ static bool few_pass(const struct cistern_segment *segment, const struct cistern
     if (segment->postings)
         return n < all / 2 && n <= worth_scoring(segment, &search->query);
     return n < all / 4 && n * n <= 16 * all;
+}
+
+bool cistern_segment_effort(const struct cistern_segment *segment, struct cistern_effort *out,
+                            const struct cistern_search *search,
+                            const struct cistern_request *request)
+{
+    *out = request->recall > MOST_APPROXIMATE || !segment->cells
+               ? exact
+               : effort_for(segment, search, 1 - request->recall);
+    return !search->target.skip || !few_pass(segment, search);
 }
 
 const char *cistern_segment_search(const struct cistern_segment *segment,

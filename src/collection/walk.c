@@ -6,9 +6,11 @@
 
 #include <stdlib.h>
 
+#include "collection/offload.h"
+
 enum {
     FIRST_BLOCK = 64,
-    LARGEST_BLOCK = 16384,
+    LARGEST_BLOCK = 49152,
     MOST_MATCHES_A_BLOCK = 1 << 19
 };
 
@@ -68,16 +70,33 @@ static const struct cistern_scope *searched(const cistern_cursor *cursor)
     return cursor->walk.against.view ? &cursor->walk.against : &cursor->walk.scope;
 }
 
-static cistern_status ask_slot(cistern_cursor *cursor, struct slot *slot,
-                               struct cistern_shelf *shelf, struct cistern_worker *worker,
-                               cistern_error *err)
+static struct cistern_question question_of(const cistern_cursor *cursor, const struct slot *slot)
 {
     const struct cistern_walk *walk = &cursor->walk;
     struct cistern_question question = cistern_question_about(walk->scope.view, slot->place);
 
     question.later_only =
         walk->kind != CISTERN_WALK_GRAPH && searched(cursor)->view == walk->scope.view;
-    CISTERN_TRY(cistern_ask(searched(cursor), &slot->answer, shelf, worker, &walk->request,
+    return question;
+}
+
+static bool foresee_slot(void *context, struct cistern_question *out, struct cistern_worker *worker,
+                         size_t i)
+{
+    const cistern_cursor *cursor = context;
+
+    (void)worker;
+    *out = question_of(cursor, &cursor->block[i]);
+    return read_mark(cursor, cursor->block[i].place) == UNMATCHED;
+}
+
+static cistern_status ask_slot(cistern_cursor *cursor, struct slot *slot,
+                               struct cistern_shelf *shelf, struct cistern_worker *worker,
+                               cistern_error *err)
+{
+    struct cistern_question question = question_of(cursor, slot);
+
+    CISTERN_TRY(cistern_ask(searched(cursor), &slot->answer, shelf, worker, &cursor->walk.request,
                             &question, err));
     slot->asked = true;
     return CISTERN_OK;
@@ -120,6 +139,9 @@ static cistern_status next_block(cistern_cursor *cursor, cistern_error *err)
 
     cursor->block_size = flooded ? cursor->block_size / 2 : 2 * cursor->block_size;
     cursor->block_size = CISTERN_MAX(CISTERN_MIN(cursor->block_size, LARGEST_BLOCK), FIRST_BLOCK);
+    if (walk->kind == CISTERN_WALK_GRAPH && !walk->request.has_threshold)
+        cursor->block_size =
+            CISTERN_MIN(cursor->block_size, MOST_MATCHES_A_BLOCK / walk->request.k);
     cursor->at = cursor->n_slots = 0;
     cistern_shelf_clear(&cursor->shelf);
     for (; cursor->n_slots < cursor->block_size && cistern_scope_seek(&walk->scope, &cursor->next);
@@ -127,7 +149,9 @@ static cistern_status next_block(cistern_cursor *cursor, cistern_error *err)
         cursor->block[cursor->n_slots++] = (struct slot){ cursor->next };
     if (walk->kind == CISTERN_WALK_ITEMS)
         return CISTERN_OK;
-    return cistern_for_each(searched(cursor), cursor->n_slots, ask_early, cursor, &walk->cancel,
+    return cistern_ask_each(&(struct cistern_questions){ searched(cursor), &walk->request,
+                                                         cursor->n_slots, foresee_slot, ask_early,
+                                                         cursor, &walk->cancel },
                             err);
 }
 

@@ -28,7 +28,7 @@ static inline uint32_t cistern_srp_sampled(const struct cistern_model *model)
 }
 
 /* Writes point->n terms. */
-void cistern_srp_terms(struct cistern_term *terms, const struct cistern_model *model,
+void cistern_srp_terms(struct cistern_srp_term *terms, const struct cistern_model *model,
                        const struct cistern_point *point);
 
 /* A query's projections, and what rounding did to it. */

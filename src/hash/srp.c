@@ -116,7 +116,7 @@ static void keys_of_sums(uint32_t *keys, const struct cistern_model *model, cons
     cut_keys(keys, model, signs);
 }
 
-void cistern_srp_terms(struct cistern_term *terms, const struct cistern_model *model,
+void cistern_srp_terms(struct cistern_srp_term *terms, const struct cistern_model *model,
                        const struct cistern_point *point)
 {
     const double no_fraction = 0x1.8p52; /* Doubles of this size are whole numbers. */
@@ -136,7 +136,7 @@ void cistern_srp_terms(struct cistern_term *terms, const struct cistern_model *m
 static bool project_sparse(struct cistern_projection *out, const struct cistern_model *model,
                            const struct cistern_point *point, struct cistern_buffer *scratch)
 {
-    struct cistern_term *terms = cistern_buffer_reuse(scratch, point->n * sizeof *terms);
+    struct cistern_srp_term *terms = cistern_buffer_reuse(scratch, point->n * sizeof *terms);
     uint32_t bits = cistern_srp_bits(model);
     double square = 0;
 

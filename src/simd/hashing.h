@@ -9,10 +9,6 @@
 #include "simd/isa.h"
 #include "srp.h"
 
-enum {
-    CISTERN_LANES = 16
-};
-
 /* One input's cheapest column so far, among those whose number leaves each remainder. */
 struct cistern_leaders {
     float costs[CISTERN_LANES];
@@ -53,8 +49,8 @@ struct cistern_hashing_kernels {
     void (*accumulate)(int64_t *sums, const int8_t *codes, int32_t weight, size_t n);
 
     /* Adds each term, in order, to the projections of `n_bits` bits. */
-    void (*project)(float *sums, const struct cistern_term *terms, size_t n_terms, uint32_t n_bits,
-                    uint32_t sampled);
+    void (*project)(float *sums, const struct cistern_srp_term *terms, size_t n_terms,
+                    uint32_t n_bits, uint32_t sampled);
 
     /* Copies the bins, filling the empty ones from those that `lenders` names. */
     void (*densify)(uint32_t *out, const uint32_t *bins, const uint32_t *borrowers, size_t n_bins,

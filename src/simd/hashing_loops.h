@@ -119,11 +119,11 @@ KERNEL void accumulate(int64_t *restrict sums, const int8_t *codes, int32_t weig
     }
 }
 
-KERNEL void project(float *restrict sums, const struct cistern_term *terms, size_t n_terms,
+KERNEL void project(float *restrict sums, const struct cistern_srp_term *terms, size_t n_terms,
                     uint32_t n_bits, uint32_t sampled)
 {
     for (size_t i = 0; i < n_terms; i++) {
-        struct cistern_term term = terms[i];
+        struct cistern_srp_term term = terms[i];
 
 #pragma omp simd
         for (uint32_t bit = 0; bit < n_bits; bit++)

@@ -4,6 +4,10 @@
 
 #include <stdbool.h>
 
+enum {
+    CISTERN_LANES = 16 /* Floats in a step; sketches in a block. */
+};
+
 enum cistern_isa {
     CISTERN_SCALAR, /* The specification: every other gives the same bits. */
     CISTERN_NEON,

@@ -10,7 +10,6 @@
 #include "simd/isa.h"
 
 enum {
-    CISTERN_LANES = 16,       /* Sketches in a block; floats in a step. */
     CISTERN_ROTATIONS = 3,    /* Rounds of a random rotation. */
     CISTERN_SWEEP_STEP = 32,  /* Rows in a step of a sweep. */
     CISTERN_SWEEP_HITS = 64,  /* Room that a sweep needs for its hits. */

@@ -50,6 +50,19 @@ cistern_status cistern_cells_new(struct cistern_cells **out, const struct cister
                                  const struct cistern_workshop *shop, cistern_error *err);
 void cistern_cells_free(struct cistern_cells *cells);
 
+/* Past this many times the k-th distance, the triangle inequality rules a cell out. */
+#define CISTERN_FULL_REACH 2.0F
+
+/* How a cell's extent counts in its rank. Under dot, that is by a residual that leans two standard
+ * errors towards the query. */
+static inline float cistern_extent_weight(const struct cistern_cells *cells)
+{
+    const struct cistern_shape *shape = &cells->model->shape;
+
+    return shape->metric == CISTERN_DOT ? -fminf(4 / sqrtf((float)shape->dim), CISTERN_FULL_REACH)
+                                        : 1;
+}
+
 struct cistern_effort {
     /* Read the n-th nearest cell if its column is farther than the nearest by at most reach /
      * sqrt(n) times the k-th distance. A hard query thus reads more than an easy one, but not
@@ -67,6 +80,11 @@ struct cistern_effort {
 /* Declines a query that is an outlier. */
 bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,
                           struct cistern_effort effort);
+
+/* For a search elsewhere: the query in centred space, in the search's scratch, and the costs of its
+ * floor and of the merit `usual`. NULL if it is an outlier. */
+const float *cistern_cells_centre(const struct cistern_cells *cells, struct cistern_search *search,
+                                  float *radius, float *usual_radius, double usual);
 
 /* Straight after a search of sketches: the least effort that is sure to find `row`, of `cell`, had
  * the k-th merit been `merit`. */

@@ -23,9 +23,6 @@ enum {
     CHECKS = 24        /* Codes checked at a time in the end. */
 };
 
-/* Past this many times the k-th distance, the triangle inequality rules a cell out. */
-#define FULL_REACH 2.0F
-
 /* The standard error of a sketch's product with a vector of length 1, over the sketch's factor:
  * sqrt(1 - 2 / pi). */
 #define SKETCH_ERROR 0.6028F
@@ -138,9 +135,6 @@ static void rank_cells(const struct walk *walk, struct query *query)
 {
     const struct cistern_cells *cells = walk->cells;
     size_t n_keys = cistern_round_up(cells->n_cells, CISTERN_LANES);
-    /* Under dot, a cell is ranked by a residual that leans two standard errors towards the query.
-     */
-    float hope = CISTERN_MIN(4 / sqrtf((float)cells->model->shape.dim), FULL_REACH);
 
     query->step = 0;
     if (cells->model->family == &cistern_pooler) {
@@ -149,8 +143,9 @@ static void rank_cells(const struct walk *walk, struct query *query)
     } else {
         memset(query->overlaps, 0, n_keys * sizeof(float));
     }
-    query->nearest = walk->kernels->combine(query->keys, cells->extents, query->by_dot ? -hope : 1,
-                                            query->overlaps, query->square, n_keys);
+    query->nearest =
+        walk->kernels->combine(query->keys, cells->extents, cistern_extent_weight(cells),
+                               query->overlaps, query->square, n_keys);
 }
 
 static float root(float square)
@@ -184,7 +179,7 @@ static float key_limit(const struct walk *walk, size_t rank)
 
     if (isinf(radius))
         return radius;
-    float gap = CISTERN_MIN(reach, FULL_REACH) * gap_unit(walk->cells, query, radius);
+    float gap = CISTERN_MIN(reach, CISTERN_FULL_REACH) * gap_unit(walk->cells, query, radius);
     if (query->by_dot)
         return radius + gap;
     gap += root(query->nearest);
@@ -458,6 +453,18 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         scan_sketches(&walk, query);
     cistern_shortlist_score(&walk.shortlist);
     return true;
+}
+
+const float *cistern_cells_centre(const struct cistern_cells *cells, struct cistern_search *search,
+                                  float *radius, float *usual_radius, double usual)
+{
+    struct query *query = make_room(cells, search);
+
+    if (!query || !centre(query, cells->model, search))
+        return NULL;
+    *radius = cost_of(cells, query, search->floor);
+    *usual_radius = cost_of(cells, query, usual);
+    return query->centred;
 }
 
 /* ---- Calibration ---- */

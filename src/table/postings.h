@@ -38,6 +38,11 @@ cistern_status cistern_postings_new(struct cistern_postings **out, const struct 
                                     const struct cistern_workshop *shop, cistern_error *err);
 void cistern_postings_free(struct cistern_postings *postings);
 
+/* Writes the term of each of the query's tokens, or NULL. */
+void cistern_postings_find(const struct cistern_term **terms,
+                           const struct cistern_postings *postings,
+                           const struct cistern_point *query);
+
 /* These find every row that beats the k-th. Unless `every_tie`, a flood of rows that tie with it is
  * not sifted for the lowest ids. */
 void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search,

@@ -24,9 +24,9 @@ enum {
     ROWS_A_VISIT = 48
 };
 
-/* Writes the term of each of the query's tokens, or NULL. */
-static void find_terms(const struct cistern_term **terms, const struct cistern_postings *postings,
-                       const struct cistern_point *query)
+void cistern_postings_find(const struct cistern_term **terms,
+                           const struct cistern_postings *postings,
+                           const struct cistern_point *query)
 {
     enum {
         AHEAD = 16
@@ -88,7 +88,7 @@ static void sort_out_terms(struct counting *counting)
 {
     const struct cistern_postings *postings = counting->postings;
 
-    find_terms(counting->lists, postings, &counting->search->query);
+    cistern_postings_find(counting->lists, postings, &counting->search->query);
     for (size_t i = 0; i < counting->search->query.n; i++) {
         const struct cistern_term *term = counting->lists[i];
 
@@ -303,7 +303,7 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
     const struct cistern_point *query = &search->query;
     double scale = 1 / sqrt(query->square), error = (double)(query->n + 8) * FLT_EPSILON;
 
-    find_terms(terms, postings, query);
+    cistern_postings_find(terms, postings, query);
     for (size_t i = 0; i < query->n; i++)
         if (terms[i] && terms[i]->count < postings->frequent)
             prefetch_list(postings, terms[i]);

@@ -1,0 +1,193 @@
+/* Searching postings. A group takes one query through one tile of rows: it walks the tile's part of
+ * each list into local tallies, and then sweeps the rows, adding the columns. A round reads every
+ * `stride`-th tile. */
+#include "quest.h"
+
+enum {
+    PLANES = 8,
+    PLANE_WORDS = CISTERN_COUNTED / 32,
+    WALKERS = 8,        /* Items that share a list. */
+    LARGE_SET = 1 << 15 /* From this size on, two different scores may have the same cost. */
+};
+
+/* The first place in an ascending list that holds `row` or more. */
+static inline uint find_row(__global const uint *list, uint n, uint row)
+{
+    uint first = 0;
+
+    for (; n > 1; n -= n / 2)
+        first += list[first + n / 2 - 1] < row ? n / 2 : 0;
+    return first + (list[first] < row);
+}
+
+/* Bit p of each row's count is in plane p. The carries come out right in any order. */
+static inline void count_row(__local uint *planes, uint row)
+{
+    uint bit = 1U << row % 32;
+
+    for (planes += row / 32; atomic_xor(planes, bit) & bit;)
+        planes += PLANE_WORDS;
+}
+
+static inline void count_list(__local uint *planes, __global const uint *lists,
+                              struct cistern_quest_term term, uint first)
+{
+    uint walker = get_local_id(0) % WALKERS;
+
+    if (term.count == 1) {
+        if (walker == 0 && term.at - first < CISTERN_COUNTED)
+            count_row(planes, term.at - first);
+        return;
+    }
+    lists += term.at;
+    for (uint i = find_row(lists, term.count, first) + walker;
+         i < term.count && lists[i] - first < CISTERN_COUNTED; i += WALKERS)
+        count_row(planes, lists[i] - first);
+}
+
+/* Adds one to the counts of those of 64 rows that are in `rows`. */
+static inline void count_word(ulong counts[PLANES], ulong rows)
+{
+#pragma unroll
+    for (uint p = 0; p < PLANES; p++) {
+        counts[p] ^= rows;
+        rows &= ~counts[p];
+    }
+}
+
+static inline ulong counts_reaching(const ulong counts[PLANES], uint least)
+{
+    ulong reach = ~0UL;
+
+#pragma unroll
+    for (uint p = 0; p < PLANES; p++)
+        reach = least >> p & 1 ? reach & counts[p] : reach | counts[p];
+    return reach;
+}
+
+static inline uint count_at(const ulong counts[PLANES], uint bit)
+{
+    uint count = 0;
+
+#pragma unroll
+    for (uint p = 0; p < PLANES; p++)
+        count |= (uint)(counts[p] >> bit & 1) << p;
+    return count;
+}
+
+/* The score is common / all. */
+static inline void offer_set(struct tray tray, __global const uint *ranks, uint head, uint common,
+                             uint all)
+{
+    uint cost =
+        (1U << CISTERN_JACCARD_BITS) - (uint)(((ulong)common << CISTERN_JACCARD_BITS) / all);
+    uint row = first_wanted(tray, head);
+
+    if (row == NO_ROW)
+        return;
+    struct candidate candidate = { head, cost, all < LARGE_SET ? cost : UINT_MAX,
+                                   all < LARGE_SET ? ranks[row] : 0 };
+
+    if (upsample(cost, candidate.rank) <= radius_of(tray.quest))
+        offer(tray, candidate);
+}
+
+__kernel void postings_count(__global struct cistern_quest *quests,
+                             __global struct candidate *candidates, __global const uint *next,
+                             __global const ulong *skip,
+                             __global const struct cistern_quest_term *terms,
+                             __global const uint *lists, __global const ulong *columns,
+                             __global const ushort *sizes, __global const uint *ranks,
+                             uint n_queries, uint n_rows, uint stride, uint column_words,
+                             uint containment)
+{
+    __local uint planes[PLANES * PLANE_WORDS];
+    struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
+    uint first = get_group_id(0) / n_queries * stride * CISTERN_COUNTED, item = get_local_id(0);
+    uint size = tray.quest->size, n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
+    uint n_planes = 32 - clz(n_terms - n_columns);
+    ulong floor = (1UL << CISTERN_JACCARD_BITS) - tray.quest->radius;
+    uint least = max(1U, (uint)((floor * size + INT_MAX) >> CISTERN_JACCARD_BITS));
+
+    if (tray.quest->stage == CISTERN_CLOSED || least > n_terms)
+        return;
+    terms += tray.quest->begin;
+    for (uint i = item; i < n_planes * PLANE_WORDS; i += get_local_size(0))
+        planes[i] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint i = n_columns + item / WALKERS; i < n_terms; i += get_local_size(0) / WALKERS)
+        count_list(planes, lists, terms[i], first);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint n_words = (min(n_rows - first, (uint)CISTERN_COUNTED) + 63) / 64;
+    for (uint word = item; word < n_words; word += get_local_size(0)) {
+        ulong counts[PLANES];
+
+#pragma unroll
+        for (uint p = 0; p < PLANES; p++)
+            counts[p] = p < n_planes ? upsample(planes[p * PLANE_WORDS + 2 * word + 1],
+                                                planes[p * PLANE_WORDS + 2 * word])
+                                     : 0;
+        for (uint i = 0; i < n_columns; i++)
+            count_word(counts, columns[(ulong)terms[i].at * column_words + first / 64 + word]);
+        for (ulong hits = counts_reaching(counts, least); hits;) {
+            uint bit = 63 - (uint)clz(hits), row = first + 64 * word + bit;
+            uint common = count_at(counts, bit);
+            uint all = containment ? size : size + sizes[row] - common;
+
+            hits ^= 1UL << bit;
+            if ((ulong)common << CISTERN_JACCARD_BITS >= floor * all)
+                offer_set(tray, ranks, row, common, all);
+        }
+    }
+}
+
+/* Sums are whole numbers, which add up the same in any order. */
+static inline void weigh_list(__local int *sums, __global const uint *lists,
+                              __global const float *weights, struct cistern_quest_term term,
+                              uint first)
+{
+    lists += term.at;
+    weights += term.at;
+    for (uint i = find_row(lists, term.count, first) + get_local_id(0) % WALKERS;
+         i < term.count && lists[i] - first < CISTERN_WEIGHED; i += WALKERS)
+        atomic_add(&sums[lists[i] - first], (int)(term.weight * weights[i] * CISTERN_WHOLE));
+}
+
+/* A row whose sum is 0 is never offered: most rows share nothing with the query. */
+__kernel void postings_weigh(__global struct cistern_quest *quests,
+                             __global struct candidate *candidates, __global const uint *next,
+                             __global const ulong *skip,
+                             __global const struct cistern_quest_term *terms,
+                             __global const uint *lists, __global const char4 *columns,
+                             __global const float *weights, uint n_queries, uint n_rows,
+                             uint stride, uint column_words)
+{
+    __local int sums[CISTERN_WEIGHED];
+    struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
+    uint first = get_group_id(0) / n_queries * stride * CISTERN_WEIGHED, item = get_local_id(0);
+    uint n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
+    float error = tray.quest->error, least = -cost_of(tray.quest->radius) - 2 * error;
+
+    if (tray.quest->stage == CISTERN_CLOSED)
+        return;
+    terms += tray.quest->begin;
+    for (uint i = item; i < CISTERN_WEIGHED; i += get_local_size(0))
+        sums[i] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint i = n_columns + item / WALKERS; i < n_terms; i += get_local_size(0) / WALKERS)
+        weigh_list(sums, lists, weights, terms[i], first);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    uint n_fours = (min(n_rows - first, (uint)CISTERN_WEIGHED) + 3) / 4;
+    for (uint four = item; four < n_fours; four += get_local_size(0)) {
+        float4 sum = convert_float4(vload4(four, sums)) * (1.0F / CISTERN_WHOLE);
+
+        for (uint i = 0; i < n_columns; i++)
+            sum += terms[i].weight *
+                   convert_float4(columns[2UL * terms[i].at * column_words + first / 4 + four]);
+        for (uint i = 0; i < 4; i++, sum = sum.yzwx)
+            if (sum.x != 0 && sum.x >= least)
+                offer_roughly(tray, first + 4 * four + i, -sum.x, error);
+    }
+}

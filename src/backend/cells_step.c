@@ -1,0 +1,268 @@
+/* Searching cells on a device. cl/cells.cl has the kernels, and says what the arrays hold. */
+#include <stdlib.h>
+
+#include "backend/resident.h"
+#include "hash/columns.h"
+
+enum {
+    ENTRIES,
+    PIECES,
+    MATRIX,
+    COLUMNS
+};
+
+enum {
+    PIECE = 1024,      /* Entries at most, so that a large cell is shared among groups. */
+    WIDER_SCOUTING = 6 /* The second round reads this many times the cells of the first. */
+};
+
+/* A sum of two roundings is off by at most this many steps a dimension, and by this many as three
+ * standard errors. Both count twice in a squared distance. */
+#define WORST_BLUR 1.43F
+#define LIKELY_BLUR 1.74F
+
+struct entry {
+    uint32_t head;
+    float step, square;
+    uint32_t unused;
+};
+
+static size_t slices_of(const struct cistern_indexes *indexes)
+{
+    return indexes->cells->code_bytes / CISTERN_UNIT;
+}
+
+static size_t panels_of(const struct cistern_cells *cells)
+{
+    return cistern_groups_of(cells->n_cells, CISTERN_PANEL);
+}
+
+/* NULL if there is a single cell, which needs no ranking. */
+static const struct cistern_columns *columns_of(const struct cistern_cells *cells)
+{
+    return cells->n_cells > 1 ? cells->model->state : NULL;
+}
+
+static size_t woven_bytes(const struct cistern_cells *cells, size_t n_entries)
+{
+    return cistern_round_up(n_entries, CISTERN_WEAVE) * (cells->code_bytes + CISTERN_UNIT);
+}
+
+static size_t resident_bytes(const struct cistern_indexes *indexes)
+{
+    const struct cistern_cells *cells = indexes->cells;
+
+    return woven_bytes(cells, cells->n_entries + panels_of(cells) * CISTERN_PANEL);
+}
+
+static float squared_length(const int8_t *codes, size_t n, float step)
+{
+    int32_t sum = 0;
+
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < n; i++)
+        sum += codes[i] * codes[i];
+    return (float)sum * step * step;
+}
+
+/* ---- Uploading ---- */
+
+struct weaving {
+    const struct cistern_cells *cells;
+    size_t first;
+    char *out;
+};
+
+/* Neighbouring items then read neighbouring bytes. Outliers are left to the CPU. */
+static cistern_status weave(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct weaving *weaving = context;
+    const struct cistern_cells *cells = weaving->cells;
+
+    (void)err;
+    for (size_t i = begin; i < end; i++) {
+        const int8_t *codes = cells->codes + (weaving->first + i) * cells->code_bytes;
+        struct cistern_coded coded = cells->coded[weaving->first + i];
+        struct entry entry = { isnan(coded.step) ? CISTERN_NO_ROW : coded.row, coded.step,
+                               squared_length(codes, cells->code_bytes, coded.step) };
+        char *out = weaving->out + woven_bytes(cells, i - i % CISTERN_WEAVE) +
+                    i % CISTERN_WEAVE * CISTERN_UNIT;
+
+        for (size_t at = 0; at < cells->code_bytes; at += CISTERN_UNIT)
+            memcpy(out + at * CISTERN_WEAVE, codes + at, CISTERN_UNIT);
+        memcpy(out + cells->code_bytes * CISTERN_WEAVE, &entry, sizeof entry);
+    }
+    return CISTERN_OK;
+}
+
+/* The team weaves one lane while the other goes up. */
+static bool upload_entries(struct cistern_opencl *cl, struct cistern_device_buffer *entries,
+                           const struct cistern_cells *cells, struct cistern_team *team)
+{
+    size_t most = CISTERN_WEAVE * CISTERN_MAX(1, cl->tile_bytes / 4 / woven_bytes(cells, 1));
+    bool going = true;
+
+    cistern_opencl_reserve(cl, entries, woven_bytes(cells, cells->n_entries));
+    for (size_t first = 0; first < cells->n_entries && going; first += most) {
+        struct cistern_lane *lane = &cl->lanes[first / most % 2];
+        size_t n = CISTERN_MIN(cells->n_entries - first, most);
+
+        cistern_opencl_wait(cl, &lane->done);
+        cistern_opencl_pin(cl, &lane->in, woven_bytes(cells, n));
+        going =
+            cistern_opencl_ok(cl) &&
+            cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave,
+                             &(struct weaving){ cells, first, lane->in.host }, NULL) == CISTERN_OK;
+        cistern_opencl_write_at(cl, &lane->done, entries, woven_bytes(cells, first), lane->in.host,
+                                woven_bytes(cells, n));
+    }
+    for (size_t lane = 0; lane < 2; lane++)
+        cistern_opencl_wait(cl, &cl->lanes[lane].done);
+    return going;
+}
+
+static size_t cut_pieces(cl_uint4 *pieces, const struct cistern_cells *cells)
+{
+    size_t n = 0;
+
+    for (uint32_t cell = 0; cell < cells->n_cells; cell++)
+        for (uint32_t at = cells->starts[cell], end = cells->starts[cell + 1]; at < end;
+             at += PIECE)
+            pieces[n++] = (cl_uint4){ { cell, at, CISTERN_MIN(at + PIECE, end) } };
+    return n;
+}
+
+/* Columns that only fill the last panel get keys that no comparison passes. */
+static void list_columns(cl_float2 *out, const struct cistern_cells *cells)
+{
+    const struct cistern_columns *columns = columns_of(cells);
+
+    for (size_t i = 0; i < panels_of(cells) * CISTERN_PANEL; i++)
+        out[i] = i < cells->n_cells
+                     ? (cl_float2){ { columns ? columns->scales[i] : 0,
+                                      cistern_extent_weight(cells) * cells->extents[i] } }
+                     : (cl_float2){ { 0, NAN } };
+}
+
+static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
+                   const struct cistern_indexes *indexes, struct cistern_team *team)
+{
+    const struct cistern_cells *cells = indexes->cells;
+    const struct cistern_columns *trained = columns_of(cells);
+    size_t column_bytes = panels_of(cells) * CISTERN_PANEL * sizeof(cl_float2);
+    cl_uint4 *pieces = malloc((cells->n_cells + cells->n_entries / PIECE) * sizeof *pieces);
+    cl_float2 *columns = malloc(column_bytes);
+    bool done = pieces && columns && upload_entries(cl, &resident->arrays[ENTRIES], cells, team);
+
+    if (done) {
+        resident->n_pieces = cut_pieces(pieces, cells);
+        list_columns(columns, cells);
+        cistern_opencl_write(cl, &resident->arrays[PIECES], pieces,
+                             resident->n_pieces * sizeof *pieces);
+        cistern_opencl_write(cl, &resident->arrays[COLUMNS], columns, column_bytes);
+        if (trained)
+            cistern_opencl_write(cl, &resident->arrays[MATRIX], trained->matrix.weights,
+                                 cistern_matrix_bytes(&trained->matrix));
+        cistern_opencl_finish(cl);
+    }
+    free(pieces);
+    free(columns);
+    return done;
+}
+
+/* ---- Searching ---- */
+
+static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
+                struct cistern_search *search)
+{
+    const struct cistern_cells *cells = errand->indexes.cells;
+    float radius;
+    const float *centred =
+        cistern_cells_centre(cells, search, &radius, &quest->usual, errand->effort.usual);
+
+    if (!centred)
+        return false;
+    int8_t *codes = cistern_errand_room(errand, quest, slices_of(&errand->indexes));
+
+    quest->step = cistern_dense_quantise(codes, cells->model, centred);
+    quest->square = squared_length(codes, cells->code_bytes, quest->step);
+    quest->radius = cistern_cost_order(radius + 0.0F); /* Never -0, which sorts below 0. */
+    return true;
+}
+
+static bool by_dot(const struct cistern_trip *trip)
+{
+    return trip->errand->indexes.cells->model->shape.metric == CISTERN_DOT;
+}
+
+static void rank_cells(const struct cistern_trip *trip)
+{
+    struct cistern_opencl *cl = trip->cl;
+    const struct cistern_cells *cells = trip->errand->indexes.cells;
+    const struct cistern_device_buffer *arrays = trip->resident->arrays;
+    size_t panels = panels_of(cells), row_bytes = trip->n * sizeof(float);
+    struct cistern_launch launch = {
+        CISTERN_CELLS_RANK,
+        panels * trip->n,
+        { &cl->heads, &cl->bodies, &cl->keys, &cl->leaders, &arrays[MATRIX], &arrays[COLUMNS] },
+        { trip->n, columns_of(cells) ? (cl_uint)cells->code_bytes : 0, (cl_uint)panels,
+          by_dot(trip) },
+    };
+
+    cistern_opencl_reserve(cl, &cl->keys, panels * CISTERN_PANEL * row_bytes);
+    cistern_opencl_reserve(cl, &cl->leaders, panels * row_bytes);
+    cistern_opencl_reserve(cl, &cl->limits, row_bytes);
+    cistern_opencl_launch(cl, &launch);
+}
+
+/* Reads about the `most` nearest cells, or with 0 all that are within reach. */
+static void scan_round(struct cistern_trip *trip, size_t most)
+{
+    struct cistern_opencl *cl = trip->cl;
+    const struct cistern_cells *cells = trip->errand->indexes.cells;
+    const struct cistern_resident *resident = trip->resident;
+    struct cistern_effort effort = trip->errand->effort;
+    bool exact = isinf(effort.sigmas) || cells->n_cells == 1;
+    float worst = WORST_BLUR * sqrtf((float)cells->model->shape.dim);
+    float blur = isfinite(effort.reach) ? CISTERN_MIN(worst, LIKELY_BLUR) : worst;
+    struct cistern_launch aim = {
+        CISTERN_CELLS_AIM,
+        trip->n,
+        { &cl->heads, &cl->limits, &cl->keys, &cl->leaders },
+        { trip->n, (cl_uint)panels_of(cells), (cl_uint)CISTERN_MIN(most, panels_of(cells)),
+          by_dot(trip), cistern_float_bits((float)effort.reach),
+          cistern_float_bits((float)CISTERN_MAX(effort.reach, effort.far_reach)),
+          cistern_float_bits(exact ? INFINITY : CISTERN_FULL_REACH),
+          cistern_float_bits(cells->widest) },
+    };
+    struct cistern_launch scan = {
+        CISTERN_CELLS_SCAN,
+        resident->n_pieces * cistern_groups_of(trip->n, CISTERN_VISITORS) * CISTERN_GROUP,
+        { &cl->heads, &cl->work, &resident->copies, trip->skip, &cl->bodies, &cl->keys, &cl->limits,
+          &resident->arrays[PIECES], &resident->arrays[ENTRIES] },
+        { trip->n, (cl_uint)slices_of(&trip->errand->indexes), by_dot(trip),
+          cistern_float_bits(blur) },
+    };
+
+    cistern_opencl_launch(cl, &aim);
+    cistern_opencl_launch(cl, &scan);
+    cistern_end_round(trip, false);
+}
+
+static void run(struct cistern_trip *trip)
+{
+    const struct cistern_errand *errand = trip->errand;
+    /* Enough cells to hold a few times k rows that are wanted. */
+    size_t first = 1 + 4 * errand->indexes.cells->n_cells * trip->k / errand->target.n_unskipped;
+
+    rank_cells(trip);
+    if (trip->k) {
+        scan_round(trip, first);
+        scan_round(trip, WIDER_SCOUTING * first);
+        scan_round(trip, 0);
+    }
+    scan_round(trip, 0);
+}
+
+const struct cistern_searcher cistern_cells_searcher = { resident_bytes, upload, slices_of, ask,
+                                                         run };

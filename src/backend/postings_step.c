@@ -1,0 +1,189 @@
+/* Searching postings on a device; cl/postings.cl has the kernels. Tokens are looked up on the host,
+ * so the table of terms, which is the largest array, stays there. */
+#include <float.h>
+
+#include "backend/resident.h"
+#include "base/sort.h"
+
+enum {
+    LISTS,
+    COLUMNS,
+    SIZES,
+    RANKS,
+    WEIGHTS = SIZES
+};
+
+enum {
+    FIRST_ROWS = 1024, /* The first round reads these, */
+    SCOUTED_TILE = 12, /* and the second one tile in so many. */
+    FULL_ROUNDS = 3
+};
+
+static size_t resident_bytes(const struct cistern_indexes *indexes)
+{
+    const struct cistern_postings *postings = indexes->postings;
+
+    return postings->holdings.bytes - cistern_array_bytes(postings->terms) +
+           indexes->rows->n * sizeof(uint32_t);
+}
+
+/* ---- Uploading ---- */
+
+static size_t common_id_bytes(const struct cistern_rows *rows)
+{
+    cistern_text start = cistern_row_id(rows, 0);
+
+    for (size_t row = 1; row < rows->n && start.size; row++)
+        while (!cistern_text_starts(cistern_row_id(rows, row), start))
+            start.size--;
+    return start.size;
+}
+
+static uint64_t id_key(cistern_text id, size_t from)
+{
+    uint64_t key = 0;
+
+    for (size_t i = from; i < from + sizeof key; i++)
+        key = key << 8 | (i < id.size ? (uint8_t)id.data[i] : 0);
+    return key;
+}
+
+/* Thousands of sets may tie for the k-th place. With each row's rank in id order, the device can
+ * leave out those that lose. Ids that differ only late share a rank, and are all kept. */
+static bool upload_ranks(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                         const struct cistern_rows *rows)
+{
+    struct cistern_pair *pairs = cistern_array_new(NULL, 2 * rows->n, sizeof *pairs, NULL);
+    size_t common = common_id_bytes(rows);
+
+    if (!pairs)
+        return false;
+    uint32_t *ranks = (uint32_t *)(pairs + rows->n), rank = 0;
+
+    for (uint32_t row = 0; row < rows->n; row++)
+        pairs[row] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
+    cistern_sort_pairs(pairs, pairs + rows->n, rows->n);
+    for (size_t i = 0; i < rows->n; i++) {
+        rank += i && pairs[i].key != pairs[i - 1].key;
+        ranks[pairs[i].row] = rank;
+    }
+    cistern_opencl_write(cl, buffer, ranks, rows->n * sizeof *ranks);
+    cistern_opencl_finish(cl);
+    cistern_array_free(pairs);
+    return true;
+}
+
+static void upload_array(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                         const void *array)
+{
+    cistern_opencl_write(cl, buffer, array, cistern_array_size(array));
+}
+
+static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
+                   const struct cistern_indexes *indexes, struct cistern_team *team)
+{
+    const struct cistern_postings *postings = indexes->postings;
+
+    (void)team;
+    upload_array(cl, &resident->arrays[LISTS], postings->lists);
+    upload_array(cl, &resident->arrays[COLUMNS], postings->columns);
+    if (postings->weighted) {
+        upload_array(cl, &resident->arrays[WEIGHTS], postings->weights);
+        return true;
+    }
+    upload_array(cl, &resident->arrays[SIZES], postings->sizes);
+    return upload_ranks(cl, &resident->arrays[RANKS], indexes->rows);
+}
+
+/* ---- Searching ---- */
+
+static size_t most_terms(const struct cistern_indexes *indexes)
+{
+    (void)indexes;
+    return CISTERN_MOST_TERMS;
+}
+
+static void list_terms(struct cistern_quest_term *out, struct cistern_quest *quest,
+                       const struct cistern_postings *postings, const struct cistern_point *query,
+                       const struct cistern_term *const *terms)
+{
+    double scale = postings->weighted ? 1 / sqrt(query->square) : 0;
+
+    for (size_t i = 0, end = quest->n_terms; i < query->n; i++) {
+        if (!terms[i])
+            continue;
+        struct cistern_quest_term term = { terms[i]->at, terms[i]->count,
+                                           postings->weighted ? (float)(query->values[i] * scale)
+                                                              : 0 };
+        bool column = term.count >= postings->frequent;
+
+        if (column && postings->weighted) {
+            term.weight *= postings->steps[term.at];
+            quest->error += fabsf(term.weight);
+        }
+        quest->touched += column ? (uint32_t)(postings->column_bytes / 8) : term.count;
+        out[column ? quest->n_columns++ : --end] = term;
+    }
+}
+
+static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
+                struct cistern_search *search)
+{
+    const struct cistern_postings *postings = errand->indexes.postings;
+    const struct cistern_point *query = &search->query;
+    const struct cistern_term *terms[CISTERN_MOST_TERMS];
+
+    if (query->n > CISTERN_MOST_TERMS)
+        return false;
+    cistern_postings_find(terms, postings, query);
+    quest->size = (uint32_t)query->n;
+    for (size_t i = 0; i < query->n; i++)
+        quest->n_terms += terms[i] != NULL;
+    list_terms(cistern_errand_room(errand, quest, quest->n_terms), quest, postings, query, terms);
+    if (postings->weighted) {
+        quest->error += (float)(query->n + 8) * 2 * FLT_EPSILON;
+        quest->radius = cistern_cost_order(-(float)search->floor);
+        quest->blind = cistern_cost_order(-quest->error);
+    } else {
+        double cost = ldexp(1 - CISTERN_MIN(search->floor, 1), CISTERN_JACCARD_BITS) + 2;
+
+        quest->radius = (uint32_t)CISTERN_MIN(cost, ldexp(1, CISTERN_JACCARD_BITS));
+    }
+    return true;
+}
+
+/* Reads every `stride`-th tile of the first `n_rows`. */
+static void sweep_round(struct cistern_trip *trip, size_t n_rows, cl_uint stride)
+{
+    struct cistern_opencl *cl = trip->cl;
+    const struct cistern_indexes *indexes = &trip->errand->indexes;
+    const struct cistern_device_buffer *arrays = trip->resident->arrays;
+    bool weighted = indexes->postings->weighted;
+    size_t tile = weighted ? CISTERN_WEIGHED : CISTERN_COUNTED;
+    struct cistern_launch launch = {
+        weighted ? CISTERN_POSTINGS_WEIGH : CISTERN_POSTINGS_COUNT,
+        cistern_groups_of(n_rows, tile * stride) * trip->n * CISTERN_GROUP,
+        { &cl->heads, &cl->work, &trip->resident->copies, trip->skip, &cl->bodies, &arrays[LISTS],
+          &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS] },
+        { trip->n, (cl_uint)n_rows, stride, (cl_uint)(indexes->postings->column_bytes / 8),
+          trip->errand->containment },
+    };
+
+    cistern_opencl_launch(cl, &launch);
+    cistern_end_round(trip, n_rows < indexes->rows->n || stride > 1);
+}
+
+static void run(struct cistern_trip *trip)
+{
+    size_t n_rows = trip->errand->indexes.rows->n;
+
+    if (trip->k && n_rows > FIRST_ROWS)
+        sweep_round(trip, FIRST_ROWS, 1);
+    if (trip->k && n_rows > 4 * CISTERN_COUNTED)
+        sweep_round(trip, n_rows, SCOUTED_TILE);
+    for (size_t round = 0; round < (trip->k ? FULL_ROUNDS : 1); round++)
+        sweep_round(trip, n_rows, 1);
+}
+
+const struct cistern_searcher cistern_postings_searcher = { resident_bytes, upload, most_terms, ask,
+                                                            run };
