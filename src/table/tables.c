@@ -82,7 +82,7 @@ static void file_buckets(const struct building *building, size_t table, struct c
 {
     const struct cistern_tables *tables = building->tables;
     size_t n = tables->n_entries, reservoir = tables->model->index.reservoir;
-    struct cistern_entry *entries = tables->entries + table * n;
+    struct cistern_filed *entries = tables->entries + table * n;
     uint32_t *directory = (uint32_t *)cistern_directory_slot(tables, (uint32_t)table, 0);
 
     for (size_t begin = 0, end; begin < n; begin = end) {
@@ -93,9 +93,14 @@ static void file_buckets(const struct building *building, size_t table, struct c
         if (end - begin > reservoir)
             order_by_priority(building, table, pairs + begin, end - begin, pairs + n);
         for (size_t i = begin; i < end; i++)
-            entries[i] = (struct cistern_entry){ key, pairs[i].row };
+            entries[i] = (struct cistern_filed){ key, pairs[i].row };
         directory[(key >> (32 - tables->directory_bits)) + 1] = (uint32_t)end;
         cistern_fill_count(fill, end - begin, reservoir);
+        if (tables->filters) {
+            uint64_t bits, *word = cistern_filter_word(tables, &bits, table, key);
+
+            *word |= bits;
+        }
     }
     for (size_t slot = 1; slot <= (size_t)1 << tables->directory_bits; slot++)
         directory[slot] = CISTERN_MAX(directory[slot], directory[slot - 1]);
@@ -137,7 +142,8 @@ static cistern_status build(struct building *building, cistern_error *err)
         !CISTERN_HOLD_ARRAY(shop, tables, directories, n_tables * n_slots, err) ||
         !CISTERN_NEW_ARRAY(shop, building->id_hashes, n_rows, err) ||
         (tables->model->shape.metric == CISTERN_JACCARD &&
-         !CISTERN_HOLD_ARRAY(shop, tables, parities, n_rows, err)))
+         !(CISTERN_HOLD_ARRAY(shop, tables, parities, n_rows, err) &&
+           CISTERN_HOLD_ARRAY(shop, tables, filters, n_tables * tables->n_filter_words, err))))
         return CISTERN_ENOMEM;
     CISTERN_TRY(cistern_parallel(shop->team, n_rows, 4096, summarise_rows, building, err));
     return cistern_parallel(shop->team, n_tables, grain, build_tables, building, err);
@@ -154,8 +160,10 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
         return cistern_no_memory(err);
     tables->model = model;
     tables->n_entries = copies->n_heads;
-    /* Two to four entries a slot: under a cache line. */
-    tables->directory_bits = CISTERN_MAX(cistern_log2_ceil(copies->n_heads), 3) - 2;
+    /* Four to eight entries a slot: a cache line. */
+    tables->directory_bits = CISTERN_MAX(cistern_log2_ceil(copies->n_heads), 4) - 3;
+    /* At ten bits a key, about one absent key in fifty passes. */
+    tables->n_filter_words = (uint32_t)(copies->n_heads * 10 / 64 + 1);
 
     struct building building = { tables, keys, rows,
                                  copies, shop, .fill_lock = PTHREAD_MUTEX_INITIALIZER };

@@ -12,7 +12,7 @@
 #include "hash/family.h"
 #include "table/search.h"
 
-struct cistern_entry {
+struct cistern_filed {
     uint32_t key, row;
 };
 
@@ -26,9 +26,13 @@ struct cistern_tables {
     const struct cistern_model *model; /* Borrowed. */
     size_t n_entries;                  /* In each table. */
     unsigned directory_bits;
-    struct cistern_entry *entries;
-    uint32_t *directories;           /* For each table, 2^directory_bits + 1 positions. */
-    struct cistern_parity *parities; /* By row; only under Jaccard. */
+    struct cistern_filed *entries;
+    uint32_t *directories; /* For each table, 2^directory_bits + 1 positions. */
+    /* Only under Jaccard. Common tokens crowd a directory's slots, and most probes for near-copies
+     * find nothing, so each table has a Bloom filter of its whole keys to say that at once. */
+    uint64_t *filters;
+    uint32_t n_filter_words;         /* In each. */
+    struct cistern_parity *parities; /* By row. */
     cistern_fill fill;
     struct cistern_holdings holdings;
 };
@@ -53,13 +57,18 @@ static inline const uint32_t *cistern_directory_slot(const struct cistern_tables
     return tables->directories + table * slots + (key >> (32 - tables->directory_bits));
 }
 
-struct cistern_bucket {
-    const struct cistern_entry *begin, *end;
-};
+/* The word of a table's filter that stands for a key; *bits gets the key's four bits there. */
+static inline uint64_t *cistern_filter_word(const struct cistern_tables *tables, uint64_t *bits,
+                                            size_t table, uint32_t key)
+{
+    uint64_t hash = cistern_mix(key);
 
-/* Finds each probe's entries. All at once, so that their cache misses overlap. */
-void cistern_tables_locate(struct cistern_bucket *buckets, const struct cistern_tables *tables,
-                           const struct cistern_probe *probes, size_t n);
+    *bits = 0;
+    for (unsigned shift = 0; shift < 24; shift += 6)
+        *bits |= UINT64_C(1) << (hash >> shift) % 64;
+    return tables->filters + table * tables->n_filter_words +
+           cistern_below(hash, tables->n_filter_words);
+}
 
 /* Threshold search: reads the probes' buckets whole. Declines, having offered nothing, if that
  * would mean scoring more than `most` rows. */

@@ -10,53 +10,109 @@ enum {
     HASHING
 };
 
-/* The first entry whose key is `key` or more. */
-static const struct cistern_entry *lower_bound(struct cistern_bucket within, uint64_t key)
-{
-    const struct cistern_entry *first = within.begin;
-    size_t n = (size_t)(within.end - first);
+enum {
+    PROBES_AT_ONCE = 32
+};
 
-    for (; n > 1; n -= n / 2)
-        first += first[n / 2 - 1].key < key ? n / 2 : 0;
-    return first + (n == 1 && first->key < key);
+struct bucket {
+    const struct cistern_filed *begin, *end;
+};
+
+/* A binary search, among `n` entries from `first`, for the first whose key is `key` or more. */
+struct bisection {
+    const struct cistern_filed *first;
+    size_t n;
+    uint64_t key;
+};
+
+static void halve(struct bisection *b)
+{
+    size_t half = b->n / 2;
+
+    b->first += b->first[half - 1].key < b->key ? half : 0;
+    b->n -= half;
 }
 
-/* The bits of a key that a probe leaves open. */
-static uint32_t open_bits(const struct cistern_probe *probe)
+static const struct cistern_filed *finish(struct bisection b)
 {
-    return (uint32_t)(UINT64_C(0xffffffff) >> probe->bits);
+    while (b.n > 1)
+        halve(&b);
+    return b.first + (b.n == 1 && b.first->key < b.key);
 }
 
-void cistern_tables_locate(struct cistern_bucket *buckets, const struct cistern_tables *tables,
+/* Halves all in step until each is within a cache line or two, so that their misses overlap. */
+static void narrow_together(struct bisection *all, size_t n)
+{
+    struct bisection *wide[2 * PROBES_AT_ONCE];
+
+    for (size_t i = 0; i < n; i++)
+        wide[i] = &all[i];
+    while (n) {
+        size_t kept = 0;
+
+        for (size_t i = 0; i < n; i++) {
+            __builtin_prefetch(wide[i]->first + wide[i]->n / 2);
+            wide[kept] = wide[i];
+            kept += wide[i]->n > 8;
+        }
+        for (n = 0; n < kept; n++)
+            halve(wide[n]);
+    }
+}
+
+/* Where the entries from `key` + `past` on begin. */
+static struct bisection start_bisection(const struct cistern_tables *tables, uint32_t table,
+                                        uint32_t key, bool past)
+{
+    const uint32_t *slot = cistern_directory_slot(tables, table, key);
+
+    return (struct bisection){ tables->entries + table * tables->n_entries + slot[0],
+                               slot[1] - slot[0], (uint64_t)key + past };
+}
+
+static void locate(struct bucket *buckets, const struct cistern_tables *tables,
+                   const struct cistern_probe *probes, size_t n_probes)
+{
+    struct bisection ends[2 * PROBES_AT_ONCE];
+
+    for (size_t done = 0, n; done < n_probes; done += n) {
+        n = CISTERN_MIN(n_probes - done, PROBES_AT_ONCE);
+        for (size_t i = 0; i < n; i++) {
+            struct cistern_probe probe = probes[done + i];
+            uint32_t open = (uint32_t)(UINT64_C(0xffffffff) >> probe.bits);
+
+            ends[2 * i] = start_bisection(tables, probe.table, probe.key & ~open, false);
+            ends[2 * i + 1] = start_bisection(tables, probe.table, probe.key | open, true);
+        }
+        narrow_together(ends, 2 * n);
+        for (size_t i = 0; i < n; i++)
+            buckets[done + i] = (struct bucket){ finish(ends[2 * i]), finish(ends[2 * i + 1]) };
+    }
+}
+
+/* Copies the probes that the filters do not rule out, and returns how many. */
+static size_t keep_hopeful(struct cistern_probe *hopeful, const struct cistern_tables *tables,
                            const struct cistern_probe *probes, size_t n)
 {
-    for (size_t i = 0; i < n; i++) {
-        const struct cistern_entry *entries = tables->entries + probes[i].table * tables->n_entries;
-        uint32_t table = probes[i].table, key = probes[i].key, open = open_bits(&probes[i]);
+    size_t kept = 0;
 
-        buckets[i].begin = entries + cistern_directory_slot(tables, table, key & ~open)[0];
-        buckets[i].end = entries + cistern_directory_slot(tables, table, key | open)[1];
-        __builtin_prefetch(buckets[i].begin);
-    }
     for (size_t i = 0; i < n; i++) {
-        uint32_t key = probes[i].key, open = open_bits(&probes[i]);
+        uint64_t bits, word = *cistern_filter_word(tables, &bits, probes[i].table, probes[i].key);
 
-        buckets[i].begin = lower_bound(buckets[i], key & ~open);
-        if (buckets[i].begin == buckets[i].end || buckets[i].begin->key > (key | open))
-            buckets[i].end = buckets[i].begin;
-        else
-            buckets[i].end = lower_bound(buckets[i], (uint64_t)(key | open) + 1);
+        hopeful[kept] = probes[i];
+        kept += (word & bits) == bits;
     }
+    return kept;
 }
 
-static size_t size_of(struct cistern_bucket bucket)
+static size_t size_of(struct bucket bucket)
 {
     return (size_t)(bucket.end - bucket.begin);
 }
 
 /* Counts how often each row is in the buckets, and lists each once. NULL if out of memory. */
 static uint32_t *tally(struct cistern_search *search, size_t *n_rows, uint16_t *votes,
-                       const struct cistern_bucket *buckets, size_t n_buckets, size_t n_entries)
+                       const struct bucket *buckets, size_t n_buckets, size_t n_entries)
 {
     size_t most = CISTERN_MIN(n_entries, search->target.rows->n) + 1;
     uint32_t *rows = cistern_search_scratch(search, CANDIDATES, most * sizeof *rows);
@@ -65,7 +121,7 @@ static uint32_t *tally(struct cistern_search *search, size_t *n_rows, uint16_t *
     if (!rows || !votes)
         return NULL;
     for (size_t i = 0; i < n_buckets; i++)
-        for (const struct cistern_entry *entry = buckets[i].begin; entry < buckets[i].end;
+        for (const struct cistern_filed *entry = buckets[i].begin; entry < buckets[i].end;
              entry++) {
             rows[n] = entry->row;
             n += votes[entry->row]++ == 0;
@@ -113,10 +169,18 @@ bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_s
     enum {
         ENTRIES_A_SCORE = 16
     }; /* What reading one costs beside scoring one. */
-    struct cistern_bucket buckets[CISTERN_MAX_PROBES];
+    struct bucket buckets[CISTERN_MAX_PROBES];
+    struct cistern_probe hopeful[CISTERN_MAX_TABLES];
     size_t n_entries = 0, n = 0, kept = 0;
 
-    cistern_tables_locate(buckets, tables, probes, n_probes);
+    /* A MinHash plan has one depth, and at most one probe a table. */
+    if (tables->filters && probes->bits == 32) {
+        n_probes = keep_hopeful(hopeful, tables, probes, n_probes);
+        probes = hopeful;
+    }
+    if (n_probes == 0)
+        return true;
+    locate(buckets, tables, probes, n_probes);
     for (size_t i = 0; i < n_probes; i++)
         n_entries += size_of(buckets[i]);
     if (n_entries == 0)
@@ -142,23 +206,23 @@ bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_s
 
 /* Of an overfull coarse bucket, the entries nearest the query's place, which share the most further
  * hashes with it. Where its finest bucket is overfull too, that one's reservoir. */
-static struct cistern_bucket narrow(struct cistern_bucket coarse, uint32_t key, size_t window)
+static struct bucket narrow(struct bucket coarse, uint32_t key, size_t window)
 {
     if (size_of(coarse) <= window)
         return coarse;
-    const struct cistern_entry *first = lower_bound(coarse, key);
-    struct cistern_bucket ahead = { first,
-                                    first + CISTERN_MIN(window, (size_t)(coarse.end - first)) };
-    size_t equal = (size_t)(lower_bound(ahead, (uint64_t)key + 1) - first);
+    const struct cistern_filed *first =
+        finish((struct bisection){ coarse.begin, size_of(coarse), key });
+    size_t ahead = CISTERN_MIN(window, (size_t)(coarse.end - first));
+    size_t equal = (size_t)(finish((struct bisection){ first, ahead, (uint64_t)key + 1 }) - first);
 
     first -= CISTERN_MIN((window - equal) / 2, (size_t)(first - coarse.begin));
     first = CISTERN_MIN(first, coarse.end - window);
-    return (struct cistern_bucket){ first, first + window };
+    return (struct bucket){ first, first + window };
 }
 
-static struct cistern_bucket *sample_buckets(const struct cistern_tables *tables,
-                                             struct cistern_search *search, size_t *n_buckets,
-                                             size_t window)
+static struct bucket *sample_buckets(const struct cistern_tables *tables,
+                                     struct cistern_search *search, size_t *n_buckets,
+                                     size_t window)
 {
     const struct cistern_model *model = tables->model;
     /* Votes are counted in 16 bits. */
@@ -168,7 +232,7 @@ static struct cistern_bucket *sample_buckets(const struct cistern_tables *tables
     size_t n = (size_t)each * model->index.tables;
     uint32_t *keys = cistern_search_scratch(search, KEYS, n * sizeof *keys);
     struct cistern_probe *probes = cistern_search_scratch(search, PROBES, n * sizeof *probes);
-    struct cistern_bucket *buckets = cistern_search_scratch(search, BUCKETS, n * sizeof *buckets);
+    struct bucket *buckets = cistern_search_scratch(search, BUCKETS, n * sizeof *buckets);
     uint32_t bits[CISTERN_MAX_LEVELS];
     unsigned n_levels = model->family->levels(bits, model);
 
@@ -179,7 +243,7 @@ static struct cistern_bucket *sample_buckets(const struct cistern_tables *tables
     /* Probes of one table differ only in whole keys. */
     for (uint32_t i = 0; i < n; i++)
         probes[i] = (struct cistern_probe){ i / each, keys[i], bits[each > 1 ? n_levels - 1 : 0] };
-    cistern_tables_locate(buckets, tables, probes, n);
+    locate(buckets, tables, probes, n);
     for (size_t i = 0; i < n; i++)
         buckets[i] = narrow(buckets[i], keys[i], window);
     *n_buckets = n;
@@ -218,7 +282,7 @@ bool cistern_tables_vote(const struct cistern_tables *tables, struct cistern_sea
     size_t window = (size_t)(tables->model->index.reservoir * effort);
     size_t shortlist = (size_t)((double)(3 * search->k + 20) * effort);
     size_t n_buckets = 0, n_entries = 0, n = 0;
-    const struct cistern_bucket *buckets = sample_buckets(tables, search, &n_buckets, window);
+    const struct bucket *buckets = sample_buckets(tables, search, &n_buckets, window);
 
     for (size_t i = 0; i < n_buckets; i++)
         n_entries += size_of(buckets[i]);

@@ -1,0 +1,267 @@
+/* The reservoir tables against their definition, and the exact indexes against a scan. */
+#include <stdio.h>
+
+#include "collection/segment.h"
+#include "support/hashing.h"
+#include "unit/claims.h"
+
+enum {
+    RESERVOIR = 16,
+    FLOOD = 200
+};
+
+/* Rows of a batch, numbered from `first` by `step`, with their numbers as ids. */
+struct listing {
+    const struct cistern_points *points;
+    size_t first, step;
+    char id[24];
+};
+
+static struct cistern_workshop workshop(void)
+{
+    return (struct cistern_workshop){ cistern_search_kernels(cistern_isa_best()) };
+}
+
+static struct cistern_row read_row(const void *context, size_t i)
+{
+    struct listing *listing = (struct listing *)context;
+    size_t number = listing->first + i * listing->step;
+
+    snprintf(listing->id, sizeof listing->id, "%zu", number);
+    return (struct cistern_row){ number, cistern_point_at(listing->points, number),
+                                 cistern_text_of(listing->id) };
+}
+
+static struct cistern_rows *new_rows(const cistern_settings *settings, size_t n,
+                                     struct listing listing)
+{
+    struct cistern_shape shape = shape_of(settings);
+    struct cistern_workshop shop = workshop();
+    struct cistern_rows *rows;
+
+    assert_ok(cistern_rows_new(&rows, &shape, n, read_row, &listing, &shop, &err));
+    return rows;
+}
+
+static struct cistern_tables *new_tables(const struct cistern_model *model, const uint32_t *keys,
+                                         const struct cistern_rows *rows)
+{
+    struct cistern_workshop shop = workshop();
+    struct cistern_tables *tables;
+
+    assert_ok(cistern_tables_new(&tables, model, keys, rows,
+                                 &(struct cistern_copies){ .n_heads = rows->n }, &shop, &err));
+    return tables;
+}
+
+/* ---- Reservoirs ---- */
+
+/* Files `n` rows under one key, and writes the bucket's numbers in order. */
+static void flood_bucket(uint64_t *numbers, size_t n, struct listing listing, uint64_t seed)
+{
+    cistern_settings settings = { CISTERN_SET,     0,
+                                  CISTERN_JACCARD, .has_seed = true,
+                                  .seed = seed,    .index = { "minhash", 1, 1, RESERVOIR } };
+    struct cistern_model *model = new_model(settings, n);
+    struct cistern_rows *rows = new_rows(&settings, n, listing);
+    struct cistern_tables *tables = new_tables(model, (uint32_t[FLOOD]){ 0 }, rows);
+
+    assert_int_equal(tables->fill.overfull, 1);
+    assert_int_equal(tables->fill.largest, n);
+    for (size_t i = 0; i < n; i++)
+        numbers[i] = rows->keys[tables->entries[i].row];
+    cistern_tables_free(tables);
+    cistern_rows_free(rows);
+    cistern_model_free(model);
+}
+
+/* Chi-square has a mean of its degrees of freedom, and twice that as its variance. */
+static void assert_even(const unsigned *counts, size_t n, double trials, double chance)
+{
+    double chi_square = 0, spread = 4 * sqrt(2 * (double)n);
+
+    for (size_t i = 0; i < n; i++)
+        chi_square += pow(counts[i] - trials * chance, 2) / (trials * chance * (1 - chance));
+    assert_between(chi_square, (double)n - spread, (double)n + spread);
+}
+
+CLAIM(a_reservoir_is_a_uniform_sample)
+{
+    enum {
+        SEEDS = 3000
+    };
+    struct batch batch = random_batch(CISTERN_SET, FLOOD, 3, 1);
+    unsigned alone[FLOOD] = { 0 }, with_next[FLOOD] = { 0 };
+    double chance = (double)RESERVOIR / FLOOD;
+
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        uint64_t numbers[FLOOD];
+        bool in[FLOOD] = { false };
+
+        flood_bucket(numbers, FLOOD, (struct listing){ &batch.points, 0, 1 }, seed);
+        for (size_t i = 0; i < RESERVOIR; i++)
+            in[numbers[i]] = true;
+        for (size_t i = 0; i < FLOOD; i++) {
+            alone[i] += in[i];
+            with_next[i] += in[i] && in[(i + 1) % FLOOD];
+        }
+    }
+    assert_even(alone, FLOOD, SEEDS, chance);
+    assert_even(with_next, FLOOD, SEEDS, chance * (RESERVOIR - 1) / (FLOOD - 1));
+    free_batch(&batch);
+}
+
+CLAIM(a_reservoir_ignores_arrival_order_and_refills_after_deletes)
+{
+    struct batch batch = random_batch(CISTERN_SET, FLOOD, 3, 1);
+    uint64_t all[FLOOD], reversed[FLOOD], even[FLOOD / 2];
+    size_t n = 0;
+
+    flood_bucket(all, FLOOD, (struct listing){ &batch.points, 0, 1 }, 7);
+    flood_bucket(reversed, FLOOD, (struct listing){ &batch.points, FLOOD - 1, SIZE_MAX }, 7);
+    flood_bucket(even, FLOOD / 2, (struct listing){ &batch.points, 0, 2 }, 7);
+    assert_memory_equal(all, reversed, sizeof all);
+    for (size_t i = 0; i < FLOOD; i++)
+        if (all[i] % 2 == 0)
+            assert_int_equal(all[i], even[n++]);
+    assert_int_equal(n, FLOOD / 2);
+    free_batch(&batch);
+}
+
+/* ---- Searches ---- */
+
+static void begin(struct cistern_search *search, const struct cistern_segment *segment,
+                  struct cistern_point query, cistern_metric metric, size_t k)
+{
+    struct cistern_scorer scorer = { workshop().kernels, metric };
+
+    cistern_search_begin(search, &scorer, &query, k, -INFINITY);
+    search->target =
+        (struct cistern_target){ segment->rows, &segment->copies, .n_unskipped = segment->rows->n,
+                                 .excluded = SIZE_MAX };
+}
+
+/* Keys that crowd a few slots of the directory, and often repeat. */
+static uint32_t skewed_key(uint64_t *stream)
+{
+    uint32_t leading = (uint32_t)pow(1 << 14, uniform(stream));
+
+    return cistern_mix32(leading) << 18 | (uint32_t)pow(1 << 18, uniform(stream));
+}
+
+CLAIM(a_probe_reads_exactly_the_entries_under_its_prefix)
+{
+    enum {
+        ROWS = 5000,
+        TABLES = 40
+    };
+    static uint32_t keys[ROWS][TABLES];
+    cistern_settings settings = { CISTERN_SET, 0, CISTERN_JACCARD,
+                                  .index = { "minhash", TABLES, 4 } };
+    struct batch batch = random_batch(CISTERN_SET, ROWS, 3, 1);
+    struct cistern_segment segment = { .rows = new_rows(&settings, ROWS,
+                                                        (struct listing){ &batch.points, 0, 1 }),
+                                       .model = new_model(settings, ROWS) };
+    struct cistern_search search = { 0 };
+    uint64_t stream = 1;
+
+    for (size_t i = 0; i < sizeof keys / sizeof **keys; i++)
+        keys[i / TABLES][i % TABLES] = skewed_key(&stream);
+    struct cistern_tables *tables = new_tables(segment.model, *keys, segment.rows);
+
+    for (uint32_t trial = 0; trial < 200; trial++) {
+        struct cistern_probe probes[TABLES];
+        uint32_t bits = 32 - trial % 5 * 6, n = 1 + trial / 5;
+        size_t expected = 0;
+
+        for (uint32_t table = 0; table < n; table++) {
+            probes[table] = (struct cistern_probe){ table, skewed_key(&stream), bits };
+            for (size_t row = 0; row < ROWS; row++)
+                expected += (keys[row][table] ^ probes[table].key) >> (32 - bits) == 0;
+        }
+        begin(&search, &segment, cistern_point_at(&batch.points, 0), CISTERN_JACCARD, 1);
+        assert_true(cistern_tables_search(tables, &search, probes, n, SIZE_MAX / 64));
+        assert_int_equal(search.touched, expected);
+    }
+    cistern_search_free(&search);
+    cistern_tables_free(tables);
+    cistern_model_free(segment.model);
+    cistern_rows_free(segment.rows);
+    free_batch(&batch);
+}
+
+static void compare_with_scan(const struct cistern_segment *segment, struct cistern_point query,
+                              cistern_metric metric, size_t k)
+{
+    struct cistern_search by_index = { 0 }, by_scan = { 0 };
+    size_t n_found, n_true;
+
+    begin(&by_index, segment, query, metric, k);
+    begin(&by_scan, segment, query, metric, k);
+    cistern_segment_search_exactly(segment, &by_index);
+    cistern_search_scan(&by_scan);
+    const struct cistern_found *found = cistern_search_end(&by_index, &n_found);
+    const struct cistern_found *truth = cistern_search_end(&by_scan, &n_true);
+
+    assert_int_equal(n_found, n_true);
+    for (size_t i = 0; i < n_true; i++) {
+        assert_int_equal(found[i].row, truth[i].row);
+        assert_true(found[i].merit == truth[i].merit);
+    }
+    cistern_search_free(&by_index);
+    cistern_search_free(&by_scan);
+}
+
+static void check_exact(cistern_settings settings, size_t n, uint32_t size)
+{
+    enum {
+        QUERIES = 12
+    };
+    struct batch batch = random_batch(settings.type, n + QUERIES / 2, size, n);
+    struct cistern_shape shape = shape_of(&settings);
+    struct cistern_blueprint blueprint = { &settings, &shape, CISTERN_QUICK, .shop = workshop() };
+    struct cistern_segment *segment;
+
+    assert_ok(cistern_backend_new(&blueprint.backend, "cpu", &(struct cistern_log){ 0 }, &err));
+    assert_ok(cistern_segment_new(&segment,
+                                  new_rows(&settings, n, (struct listing){ &batch.points, 0, 1 }),
+                                  &blueprint, &err));
+    assert_true(segment->postings || segment->cells);
+    /* Half of the queries are stored. */
+    for (size_t i = 0; i < QUERIES; i++)
+        compare_with_scan(segment, cistern_point_at(&batch.points, n - QUERIES / 2 + i),
+                          settings.metric, (size_t)1 << i);
+    cistern_segment_free(segment);
+    cistern_backend_free(blueprint.backend);
+    free_batch(&batch);
+}
+
+CLAIM(postings_and_codes_give_what_a_scan_gives)
+{
+    static const cistern_settings kinds[] = {
+        { CISTERN_SET, 0, CISTERN_JACCARD },     { CISTERN_SPARSE, 0, CISTERN_COSINE },
+        { CISTERN_DENSE, 1, CISTERN_COSINE },    { CISTERN_DENSE, 1, CISTERN_DOT },
+        { CISTERN_DENSE, 1, CISTERN_EUCLIDEAN },
+    };
+    static const uint32_t shapes[][2] = { { 63, 1 }, { 20001, 3 }, { 3000, 33 }, { 513, 1200 } };
+
+    for (size_t kind = 0; kind < CISTERN_COUNT(kinds); kind++)
+        for (size_t i = 0; i < CISTERN_COUNT(shapes); i++) {
+            cistern_settings settings = kinds[kind];
+
+            settings.dim *= shapes[i][1];
+            check_exact(settings, shapes[i][0], shapes[i][1]);
+        }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_reservoir_is_a_uniform_sample),
+        cmocka_unit_test(a_reservoir_ignores_arrival_order_and_refills_after_deletes),
+        cmocka_unit_test(a_probe_reads_exactly_the_entries_under_its_prefix),
+        cmocka_unit_test(postings_and_codes_give_what_a_scan_gives),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
