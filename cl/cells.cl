@@ -161,13 +161,14 @@ static inline void judge(struct tray tray, uint4 entry, int dot, uint by_dot, fl
 
 /* A group for each piece of a cell and each CISTERN_VISITORS queries. A piece is its cell, its
  * first entry and its end. An entry is `slices` of 16 codes, and then its head, step and squared
- * length. */
+ * length. `entries` holds every n_tiles-th of them, from number `tile` on. */
 __kernel void cells_scan(__global struct cistern_quest *quests,
                          __global struct candidate *candidates, __global const uint *next,
                          __global const ulong *skip, __global const uint4 *queries,
                          __global const float *keys, __global const float *limits,
                          __global const uint4 *pieces, __global const uint4 *entries,
-                         uint n_queries, uint slices, uint by_dot, float blur)
+                         uint n_queries, uint slices, uint by_dot, float blur, uint tile,
+                         uint n_tiles)
 {
     __local ushort visitors[CISTERN_VISITORS];
     __local uint n_visitors;
@@ -176,6 +177,7 @@ __kernel void cells_scan(__global struct cistern_quest *quests,
     uint end = min(first + CISTERN_VISITORS, n_queries);
     uint4 piece = pieces[get_group_id(0) / crowds];
 
+    piece.yz = (piece.yz + (n_tiles - 1 - tile)) / n_tiles;
     if (get_local_id(0) == 0)
         n_visitors = 0;
     barrier(CLK_LOCAL_MEM_FENCE);

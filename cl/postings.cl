@@ -4,8 +4,7 @@
 #include "quest.h"
 
 enum {
-    PLANES = 8,
-    PLANE_WORDS = CISTERN_COUNTED / 32,
+    PLANES = 15,
     WALKERS = 8,        /* Items that share a list. */
     LARGE_SET = 1 << 15 /* From this size on, two different scores may have the same cost. */
 };
@@ -20,58 +19,72 @@ static inline uint find_row(__global const uint *list, uint n, uint row)
     return first + (list[first] < row);
 }
 
-/* Bit p of each row's count is in plane p. The carries come out right in any order. */
-static inline void count_row(__local uint *planes, uint row)
-{
-    uint bit = 1U << row % 32;
+/* Counts for `n_rows` from `first` on. Bit p of each row's count is in plane p. */
+struct tallies {
+    __local uint *planes;
+    uint first, n_rows;
+};
 
-    for (planes += row / 32; atomic_xor(planes, bit) & bit;)
-        planes += PLANE_WORDS;
+/* The carries come out right in any order. */
+static inline void count_row(struct tallies tallies, uint row)
+{
+    __local uint *word = tallies.planes + (row - tallies.first) / 32;
+
+    for (uint bit = 1U << row % 32; atomic_xor(word, bit) & bit;)
+        word += tallies.n_rows / 32;
 }
 
-static inline void count_list(__local uint *planes, __global const uint *lists,
-                              struct cistern_quest_term term, uint first)
+static inline void count_list(struct tallies tallies, __global const uint *lists,
+                              struct cistern_quest_term term)
 {
     uint walker = get_local_id(0) % WALKERS;
 
     if (term.count == 1) {
-        if (walker == 0 && term.at - first < CISTERN_COUNTED)
-            count_row(planes, term.at - first);
+        if (walker == 0 && term.at - tallies.first < tallies.n_rows)
+            count_row(tallies, term.at);
         return;
     }
     lists += term.at;
-    for (uint i = find_row(lists, term.count, first) + walker;
-         i < term.count && lists[i] - first < CISTERN_COUNTED; i += WALKERS)
-        count_row(planes, lists[i] - first);
+    for (uint i = find_row(lists, term.count, tallies.first) + walker;
+         i < term.count && lists[i] - tallies.first < tallies.n_rows; i += WALKERS)
+        count_row(tallies, lists[i]);
 }
 
 /* Adds one to the counts of those of 64 rows that are in `rows`. */
-static inline void count_word(ulong counts[PLANES], ulong rows)
+static inline void count_word(ulong counts[PLANES], ulong rows, uint n_planes)
 {
 #pragma unroll
     for (uint p = 0; p < PLANES; p++) {
+        if (p % 5 == 0 && p >= n_planes)
+            break;
         counts[p] ^= rows;
         rows &= ~counts[p];
     }
 }
 
-static inline ulong counts_reaching(const ulong counts[PLANES], uint least)
+static inline ulong counts_reaching(const ulong counts[PLANES], uint least, uint n_planes)
 {
     ulong reach = ~0UL;
 
 #pragma unroll
-    for (uint p = 0; p < PLANES; p++)
+    for (uint p = 0; p < PLANES; p++) {
+        if (p % 5 == 0 && p >= n_planes)
+            break;
         reach = least >> p & 1 ? reach & counts[p] : reach | counts[p];
+    }
     return reach;
 }
 
-static inline uint count_at(const ulong counts[PLANES], uint bit)
+static inline uint count_at(const ulong counts[PLANES], uint bit, uint n_planes)
 {
     uint count = 0;
 
 #pragma unroll
-    for (uint p = 0; p < PLANES; p++)
+    for (uint p = 0; p < PLANES; p++) {
+        if (p % 5 == 0 && p >= n_planes)
+            break;
         count |= (uint)(counts[p] >> bit & 1) << p;
+    }
     return count;
 }
 
@@ -99,40 +112,39 @@ __kernel void postings_count(__global struct cistern_quest *quests,
                              __global const uint *lists, __global const ulong *columns,
                              __global const ushort *sizes, __global const uint *ranks,
                              uint n_queries, uint n_rows, uint stride, uint column_words,
-                             uint containment)
+                             uint containment, uint tile)
 {
-    __local uint planes[PLANES * PLANE_WORDS];
+    __local uint planes[CISTERN_COUNTED / 4];
     struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
-    uint first = get_group_id(0) / n_queries * stride * CISTERN_COUNTED, item = get_local_id(0);
+    uint first = get_group_id(0) / n_queries * stride * tile, item = get_local_id(0);
     uint size = tray.quest->size, n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
-    uint n_planes = 32 - clz(n_terms - n_columns);
+    uint n_listed = 32 - clz(n_terms - n_columns), n_planes = 32 - clz(n_terms);
     ulong floor = (1UL << CISTERN_JACCARD_BITS) - tray.quest->radius;
     uint least = max(1U, (uint)((floor * size + INT_MAX) >> CISTERN_JACCARD_BITS));
 
     if (tray.quest->stage == CISTERN_CLOSED || least > n_terms)
         return;
     terms += tray.quest->begin;
-    for (uint i = item; i < n_planes * PLANE_WORDS; i += get_local_size(0))
+    for (uint i = item; i < n_listed * tile / 32; i += get_local_size(0))
         planes[i] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint i = n_columns + item / WALKERS; i < n_terms; i += get_local_size(0) / WALKERS)
-        count_list(planes, lists, terms[i], first);
+        count_list((struct tallies){ planes, first, tile }, lists, terms[i]);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint n_words = (min(n_rows - first, (uint)CISTERN_COUNTED) + 63) / 64;
+    uint n_words = (min(n_rows - first, tile) + 63) / 64;
     for (uint word = item; word < n_words; word += get_local_size(0)) {
         ulong counts[PLANES];
 
 #pragma unroll
         for (uint p = 0; p < PLANES; p++)
-            counts[p] = p < n_planes ? upsample(planes[p * PLANE_WORDS + 2 * word + 1],
-                                                planes[p * PLANE_WORDS + 2 * word])
-                                     : 0;
+            counts[p] = p < n_listed ? as_ulong(vload2(word, planes + p * tile / 32)) : 0;
         for (uint i = 0; i < n_columns; i++)
-            count_word(counts, columns[(ulong)terms[i].at * column_words + first / 64 + word]);
-        for (ulong hits = counts_reaching(counts, least); hits;) {
+            count_word(counts, columns[(ulong)terms[i].at * column_words + first / 64 + word],
+                       n_planes);
+        for (ulong hits = counts_reaching(counts, least, n_planes); hits;) {
             uint bit = 63 - (uint)clz(hits), row = first + 64 * word + bit;
-            uint common = count_at(counts, bit);
+            uint common = count_at(counts, bit, n_planes);
             uint all = containment ? size : size + sizes[row] - common;
 
             hits ^= 1UL << bit;

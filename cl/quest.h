@@ -10,13 +10,14 @@
 #include "portable.h"
 
 enum {
-    CISTERN_CANDIDATES = 1024, /* Room for a query in one round. */
-    CISTERN_MOST_BOUNDS = 128, /* With a larger k, the radius stays as it is. */
-    CISTERN_MOST_TERMS = 255,  /* So that a count fits eight bit planes. */
+    CISTERN_CANDIDATES = 1024,  /* Room for a query in one round. */
+    CISTERN_MOST_BOUNDS = 128,  /* With a larger k, the radius stays as it is. */
+    CISTERN_FEW_TERMS = 255,    /* A count of so many fits eight bit planes, */
+    CISTERN_MOST_TERMS = 32767, /* and of so many, fifteen. */
 
     CISTERN_WEAVE = 32,       /* Entries whose codes are interleaved, 16 bytes at a time. */
     CISTERN_VISITORS = 4096,  /* Queries that one group matches against a piece of a cell. */
-    CISTERN_COUNTED = 16384,  /* Rows whose shared tokens one group counts, */
+    CISTERN_COUNTED = 16384,  /* Rows whose counts of few terms one group keeps, */
     CISTERN_WEIGHED = 4096,   /* and rows whose weights it adds. */
     CISTERN_WHOLE = 1 << 30,  /* A cosine of 1, as a sum of weights. */
     CISTERN_JACCARD_BITS = 31 /* A Jaccard cost is one less the score, with so many bits. */

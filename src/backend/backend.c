@@ -1,8 +1,12 @@
 /* Decides where each batch runs, and gives up a device that fails.
  *
  * `lock` covers the device, and is held for one step. A device that was asked for by name takes
- * every batch, so callers queue for it. One that "auto" found starts only long batches, and only
- * while it is idle. A weak GPU shows itself by losing time on hashing, and then gets no more. */
+ * every batch, so callers queue for it. One that "auto" found gets only long batches, and none
+ * while it is hashing. A weak GPU shows itself by losing time on hashing, and then gets no more of
+ * that.
+ *
+ * A search holds `lock` only while it queues its work, and waits for the results in a berth, whose
+ * lock it takes first. With two berths, the device always has its next trip. */
 #include "backend/backend.h"
 
 #include <pthread.h>
@@ -17,17 +21,26 @@
 /* Seconds that a GPU may lose in all, before "auto" stops using it. */
 #define PATIENCE 0.25
 
+struct berth {
+    pthread_mutex_t lock;
+    struct cistern_lane lane;
+};
+
 struct cistern_backend {
     struct cistern_log log;
     bool automatic;
     cistern_device device;
-    atomic_bool usable, outrun;
+    atomic_bool usable, outrun, hashing;
     atomic_uint_fast64_t cpu_batches, opencl_batches, fallbacks;
 
     pthread_mutex_t lock;
     struct cistern_opencl cl;
     struct cistern_resident *residents;
     double taken_at, seconds_saved;
+
+    struct berth berths[2];
+    atomic_size_t n_trips;
+    struct cistern_combiner sharing;
 };
 
 /* Frees the residents whose segments are gone. Once the device is given up, all are emptied. */
@@ -143,6 +156,9 @@ cistern_status cistern_backend_new(struct cistern_backend **out, const char *dev
     if (log)
         backend->log = *log;
     pthread_mutex_init(&backend->lock, NULL);
+    for (size_t i = 0; i < CISTERN_COUNT(backend->berths); i++)
+        pthread_mutex_init(&backend->berths[i].lock, NULL);
+    cistern_combiner_init(&backend->sharing);
     status = start(backend, device ? device : "auto", err);
     if (status == CISTERN_OK)
         *out = backend;
@@ -156,7 +172,13 @@ void cistern_backend_free(struct cistern_backend *backend)
     if (!backend)
         return;
     sweep_residents(backend);
+    for (size_t i = 0; i < CISTERN_COUNT(backend->berths); i++) {
+        cistern_opencl_release(&backend->cl, &backend->berths[i].lane.in);
+        cistern_opencl_release(&backend->cl, &backend->berths[i].lane.out);
+        pthread_mutex_destroy(&backend->berths[i].lock);
+    }
     cistern_opencl_close(&backend->cl);
+    cistern_combiner_destroy(&backend->sharing);
     pthread_mutex_destroy(&backend->lock);
     free(backend);
 }
@@ -176,7 +198,6 @@ static bool claim_device(struct cistern_backend *backend, bool wait)
     if (!backend->usable ||
         (wait ? pthread_mutex_lock : pthread_mutex_trylock)(&backend->lock) != 0)
         return false;
-    backend->taken_at = cistern_now();
     if (backend->usable)
         return true;
     pthread_mutex_unlock(&backend->lock);
@@ -209,12 +230,17 @@ void cistern_backend_count_batch(struct cistern_backend *backend, bool on_device
 
 static bool take_device(struct cistern_backend *backend)
 {
-    return claim_device(backend, !backend->automatic);
+    if (!claim_device(backend, !backend->automatic))
+        return false;
+    backend->taken_at = cistern_now();
+    backend->hashing = true;
+    return true;
 }
 
 /* Ends a step that the CPU would have done in about `cpu_seconds`. */
 static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
 {
+    backend->hashing = false;
     backend->seconds_saved += cpu_seconds - (cistern_now() - backend->taken_at);
     if (cistern_opencl_ok(&backend->cl) && backend->automatic &&
         backend->seconds_saved < -PATIENCE && !atomic_exchange(&backend->outrun, true))
@@ -298,12 +324,11 @@ cistern_status cistern_backend_train(struct cistern_backend *backend, struct cis
 
 /* ---- Searching ---- */
 
-enum cistern_policy cistern_backend_policy(struct cistern_backend *backend, bool large)
+enum cistern_policy cistern_backend_policy(const struct cistern_backend *backend)
 {
-    if (!backend->automatic)
-        return backend->usable ? CISTERN_EVERY_BATCH : CISTERN_NO_DEVICE;
-    return large && claim_device(backend, false) && release_device(backend) ? CISTERN_WHERE_IT_PAYS
-                                                                            : CISTERN_NO_DEVICE;
+    if (!backend->usable || (backend->automatic && backend->hashing))
+        return CISTERN_NO_DEVICE;
+    return backend->automatic ? CISTERN_WHERE_IT_PAYS : CISTERN_EVERY_BATCH;
 }
 
 bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodging *lodging,
@@ -336,10 +361,53 @@ void cistern_lodging_end(struct cistern_lodging *lodging)
         release_device(lodging->backend);
 }
 
+size_t cistern_lodging_capacity(const struct cistern_lodging *lodging)
+{
+    return lodging->resident ? lodging->resident->most_queries : 0;
+}
+
+static void travel(struct cistern_backend *backend, struct cistern_trip *trip)
+{
+    struct berth *berth = &backend->berths[backend->n_trips++ % CISTERN_COUNT(backend->berths)];
+
+    pthread_mutex_lock(&berth->lock);
+    if (claim_device(backend, true)) {
+        cistern_trip_start(trip, &backend->cl, &berth->lane);
+        release_device(backend);
+    }
+    cl_int code = cistern_event_wait(&berth->lane.done);
+
+    if (code != CL_SUCCESS && claim_device(backend, true)) {
+        cistern_opencl_waited(&backend->cl, code);
+        release_device(backend);
+    }
+    if (backend->usable)
+        cistern_trip_end(trip, &berth->lane);
+    pthread_mutex_unlock(&berth->lock);
+}
+
+static void travel_together(void *backend, struct cistern_turn *turns)
+{
+    for (; turns; turns = turns->next) {
+        if (((struct cistern_errand *)turns)->booked)
+            continue;
+        struct cistern_trip trip = cistern_trip_for((struct cistern_errand *)turns);
+
+        for (struct cistern_turn *other = turns->next; other; other = other->next)
+            cistern_trip_invite(&trip, (struct cistern_errand *)other);
+        travel(backend, &trip);
+    }
+}
+
+/* A trip's fixed cost matters only to small errands. Those that come during one share the next. */
 void cistern_lodging_run(const struct cistern_lodging *lodging, struct cistern_errand *errand)
 {
-    if (!errand->n_asked || !claim_device(lodging->backend, true))
+    if (!errand->asked)
         return;
-    cistern_resident_search(&lodging->backend->cl, lodging->resident, errand);
-    release_device(lodging->backend);
+    errand->resident = lodging->resident;
+    if (errand->n <= errand->resident->most_queries / 8)
+        cistern_combine(&lodging->backend->sharing, &errand->turn, travel_together,
+                        lodging->backend);
+    else
+        travel_together(lodging->backend, &errand->turn);
 }

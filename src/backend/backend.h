@@ -39,8 +39,8 @@ enum cistern_policy {
     CISTERN_EVERY_BATCH
 };
 
-/* Under "auto" there is no device for a batch that is not `large`, or while it is at work. */
-enum cistern_policy cistern_backend_policy(struct cistern_backend *backend, bool large);
+/* Under "auto" there is no device while it is hashing. */
+enum cistern_policy cistern_backend_policy(const struct cistern_backend *backend);
 void cistern_backend_count_batch(struct cistern_backend *backend, bool on_device);
 
 /* A segment's place on the device. Start it zeroed. */
@@ -55,6 +55,9 @@ bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodgi
 
 /* Gives the room back, without waiting for the device. */
 void cistern_lodging_end(struct cistern_lodging *lodging);
+
+/* The most queries that an errand may have: 0 until the indexes are lodged. */
+size_t cistern_lodging_capacity(const struct cistern_lodging *lodging);
 
 /* Makes the shortlists of an errand whose indexes are lodged. After a failure it has none. */
 void cistern_lodging_run(const struct cistern_lodging *lodging, struct cistern_errand *errand);

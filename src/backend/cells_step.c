@@ -5,14 +5,14 @@
 #include "hash/columns.h"
 
 enum {
-    ENTRIES,
     PIECES,
     MATRIX,
     COLUMNS
 };
 
 enum {
-    PIECE = 1024,      /* Entries at most, so that a large cell is shared among groups. */
+    TILES_A_DEVICE = 16,
+    PIECE = 1024,      /* Entries of a tile at most, so that a large cell is shared among groups. */
     WIDER_SCOUTING = 6 /* The second round reads this many times the cells of the first. */
 };
 
@@ -69,7 +69,7 @@ static float squared_length(const int8_t *codes, size_t n, float step)
 
 struct weaving {
     const struct cistern_cells *cells;
-    size_t first;
+    size_t first, stride;
     char *out;
 };
 
@@ -81,8 +81,9 @@ static cistern_status weave(void *context, size_t begin, size_t end, cistern_err
 
     (void)err;
     for (size_t i = begin; i < end; i++) {
-        const int8_t *codes = cells->codes + (weaving->first + i) * cells->code_bytes;
-        struct cistern_coded coded = cells->coded[weaving->first + i];
+        size_t number = weaving->first + i * weaving->stride;
+        const int8_t *codes = cells->codes + number * cells->code_bytes;
+        struct cistern_coded coded = cells->coded[number];
         struct entry entry = { isnan(coded.step) ? CISTERN_NO_ROW : coded.row, coded.step,
                                squared_length(codes, cells->code_bytes, coded.step) };
         char *out = weaving->out + woven_bytes(cells, i - i % CISTERN_WEAVE) +
@@ -95,24 +96,26 @@ static cistern_status weave(void *context, size_t begin, size_t end, cistern_err
     return CISTERN_OK;
 }
 
-/* The team weaves one lane while the other goes up. */
-static bool upload_entries(struct cistern_opencl *cl, struct cistern_device_buffer *entries,
-                           const struct cistern_cells *cells, struct cistern_team *team)
+/* The team weaves one lane while the other goes up. False if it was cancelled. */
+static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer *entries,
+                        const struct cistern_cells *cells, size_t tile, size_t n_tiles,
+                        struct cistern_team *team)
 {
     size_t most = CISTERN_WEAVE * CISTERN_MAX(1, cl->tile_bytes / 4 / woven_bytes(cells, 1));
+    size_t n_entries = cistern_groups_of(cells->n_entries - tile, n_tiles);
     bool going = true;
 
-    cistern_opencl_reserve(cl, entries, woven_bytes(cells, cells->n_entries));
-    for (size_t first = 0; first < cells->n_entries && going; first += most) {
+    cistern_opencl_reserve(cl, entries, woven_bytes(cells, n_entries));
+    for (size_t first = 0; first < n_entries && going; first += most) {
         struct cistern_lane *lane = &cl->lanes[first / most % 2];
-        size_t n = CISTERN_MIN(cells->n_entries - first, most);
+        size_t n = CISTERN_MIN(n_entries - first, most);
 
         cistern_opencl_wait(cl, &lane->done);
         cistern_opencl_pin(cl, &lane->in, woven_bytes(cells, n));
-        going =
-            cistern_opencl_ok(cl) &&
-            cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave,
-                             &(struct weaving){ cells, first, lane->in.host }, NULL) == CISTERN_OK;
+        struct weaving weaving = { cells, tile + first * n_tiles, n_tiles, lane->in.host };
+
+        going = cistern_opencl_ok(cl) &&
+                cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave, &weaving, NULL) == CISTERN_OK;
         cistern_opencl_write_at(cl, &lane->done, entries, woven_bytes(cells, first), lane->in.host,
                                 woven_bytes(cells, n));
     }
@@ -121,14 +124,33 @@ static bool upload_entries(struct cistern_opencl *cl, struct cistern_device_buff
     return going;
 }
 
-static size_t cut_pieces(cl_uint4 *pieces, const struct cistern_cells *cells)
+/* Keeps as many tiles as there is room for. False if that is none. */
+static bool keep_tiles(struct cistern_opencl *cl, struct cistern_resident *resident,
+                       const struct cistern_cells *cells, struct cistern_team *team)
+{
+    size_t most_bytes = CISTERN_MIN(cl->largest_buffer, cl->memory / TILES_A_DEVICE);
+    size_t most = CISTERN_WEAVE * CISTERN_MAX(1, most_bytes / woven_bytes(cells, 1));
+    size_t n_tiles = resident->n_tiles = cistern_groups_of(cells->n_entries, most);
+    size_t bytes = woven_bytes(cells, cistern_groups_of(cells->n_entries, n_tiles));
+
+    if (woven_bytes(cells, cells->n_cells) > cl->largest_buffer)
+        return false;
+    for (size_t tile = 0; tile < CISTERN_MIN(n_tiles, CISTERN_MOST_KEPT) &&
+                          cistern_device_has_room(cl, bytes, bytes);
+         resident->n_kept = ++tile)
+        if (!upload_tile(cl, &resident->tiles[tile], cells, tile, n_tiles, team))
+            return false;
+    return resident->n_kept > 0;
+}
+
+static size_t cut_pieces(cl_uint4 *pieces, const struct cistern_cells *cells, size_t length)
 {
     size_t n = 0;
 
     for (uint32_t cell = 0; cell < cells->n_cells; cell++)
-        for (uint32_t at = cells->starts[cell], end = cells->starts[cell + 1]; at < end;
-             at += PIECE)
-            pieces[n++] = (cl_uint4){ { cell, at, CISTERN_MIN(at + PIECE, end) } };
+        for (size_t at = cells->starts[cell], end = cells->starts[cell + 1]; at < end; at += length)
+            pieces[n++] =
+                (cl_uint4){ { cell, (cl_uint)at, (cl_uint)CISTERN_MIN(at + length, end) } };
     return n;
 }
 
@@ -152,10 +174,10 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
     size_t column_bytes = panels_of(cells) * CISTERN_PANEL * sizeof(cl_float2);
     cl_uint4 *pieces = malloc((cells->n_cells + cells->n_entries / PIECE) * sizeof *pieces);
     cl_float2 *columns = malloc(column_bytes);
-    bool done = pieces && columns && upload_entries(cl, &resident->arrays[ENTRIES], cells, team);
+    bool done = pieces && columns && keep_tiles(cl, resident, cells, team);
 
     if (done) {
-        resident->n_pieces = cut_pieces(pieces, cells);
+        resident->n_pieces = cut_pieces(pieces, cells, PIECE * resident->n_tiles);
         list_columns(columns, cells);
         cistern_opencl_write(cl, &resident->arrays[PIECES], pieces,
                              resident->n_pieces * sizeof *pieces);
@@ -179,11 +201,11 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
     float radius;
     const float *centred =
         cistern_cells_centre(cells, search, &radius, &quest->usual, errand->effort.usual);
+    int8_t *codes =
+        centred ? cistern_errand_room(errand, quest, slices_of(&errand->indexes)) : NULL;
 
-    if (!centred)
+    if (!codes)
         return false;
-    int8_t *codes = cistern_errand_room(errand, quest, slices_of(&errand->indexes));
-
     quest->step = cistern_dense_quantise(codes, cells->model, centred);
     quest->square = squared_length(codes, cells->code_bytes, quest->step);
     quest->radius = cistern_cost_order(radius + 0.0F); /* Never -0, which sorts below 0. */
@@ -215,17 +237,14 @@ static void rank_cells(const struct cistern_trip *trip)
     cistern_opencl_launch(cl, &launch);
 }
 
-/* Reads about the `most` nearest cells, or with 0 all that are within reach. */
-static void scan_round(struct cistern_trip *trip, size_t most)
+/* Sets the round to read about the `most` nearest cells, or with 0 all that are within reach. */
+static void aim(const struct cistern_trip *trip, size_t most)
 {
     struct cistern_opencl *cl = trip->cl;
     const struct cistern_cells *cells = trip->errand->indexes.cells;
-    const struct cistern_resident *resident = trip->resident;
     struct cistern_effort effort = trip->errand->effort;
     bool exact = isinf(effort.sigmas) || cells->n_cells == 1;
-    float worst = WORST_BLUR * sqrtf((float)cells->model->shape.dim);
-    float blur = isfinite(effort.reach) ? CISTERN_MIN(worst, LIKELY_BLUR) : worst;
-    struct cistern_launch aim = {
+    struct cistern_launch launch = {
         CISTERN_CELLS_AIM,
         trip->n,
         { &cl->heads, &cl->limits, &cl->keys, &cl->leaders },
@@ -235,33 +254,57 @@ static void scan_round(struct cistern_trip *trip, size_t most)
           cistern_float_bits(exact ? INFINITY : CISTERN_FULL_REACH),
           cistern_float_bits(cells->widest) },
     };
-    struct cistern_launch scan = {
+
+    cistern_opencl_launch(cl, &launch);
+}
+
+static void scan_tile(struct cistern_trip *trip, size_t tile)
+{
+    struct cistern_opencl *cl = trip->cl;
+    const struct cistern_errand *errand = trip->errand;
+    const struct cistern_cells *cells = errand->indexes.cells;
+    const struct cistern_resident *resident = trip->resident;
+    bool kept = tile < resident->n_kept;
+    float worst = WORST_BLUR * sqrtf((float)cells->model->shape.dim);
+    float blur = isfinite(errand->effort.reach) ? CISTERN_MIN(worst, LIKELY_BLUR) : worst;
+    struct cistern_launch launch = {
         CISTERN_CELLS_SCAN,
         resident->n_pieces * cistern_groups_of(trip->n, CISTERN_VISITORS) * CISTERN_GROUP,
         { &cl->heads, &cl->work, &resident->copies, trip->skip, &cl->bodies, &cl->keys, &cl->limits,
-          &resident->arrays[PIECES], &resident->arrays[ENTRIES] },
-        { trip->n, (cl_uint)slices_of(&trip->errand->indexes), by_dot(trip),
-          cistern_float_bits(blur) },
+          &resident->arrays[PIECES], kept ? &resident->tiles[tile] : &cl->tile },
+        { trip->n, (cl_uint)slices_of(&errand->indexes), by_dot(trip), cistern_float_bits(blur),
+          (cl_uint)tile, (cl_uint)resident->n_tiles },
     };
 
-    cistern_opencl_launch(cl, &aim);
-    cistern_opencl_launch(cl, &scan);
-    cistern_end_round(trip, false);
+    if (!kept && !upload_tile(cl, &cl->tile, cells, tile, resident->n_tiles, errand->team))
+        trip->cancelled = true;
+    cistern_opencl_launch(cl, &launch);
 }
 
+static void scan_round(struct cistern_trip *trip, size_t most_cells, size_t n_tiles)
+{
+    aim(trip, most_cells);
+    for (size_t tile = 0; tile < n_tiles; tile++)
+        scan_tile(trip, tile);
+    cistern_end_round(trip, n_tiles < trip->resident->n_tiles);
+}
+
+/* The kept tiles are enough to find a good radius, so the others go up only once. */
 static void run(struct cistern_trip *trip)
 {
     const struct cistern_errand *errand = trip->errand;
+    size_t n_kept = trip->resident->n_kept, n_tiles = trip->resident->n_tiles;
     /* Enough cells to hold a few times k rows that are wanted. */
-    size_t first = 1 + 4 * errand->indexes.cells->n_cells * trip->k / errand->target.n_unskipped;
+    size_t first = 1 + 4 * errand->indexes.cells->n_cells * trip->k * n_tiles / n_kept /
+                           errand->target.n_unskipped;
 
     rank_cells(trip);
     if (trip->k) {
-        scan_round(trip, first);
-        scan_round(trip, WIDER_SCOUTING * first);
-        scan_round(trip, 0);
+        scan_round(trip, first, n_kept);
+        scan_round(trip, WIDER_SCOUTING * first, n_kept);
+        scan_round(trip, 0, n_kept);
     }
-    scan_round(trip, 0);
+    scan_round(trip, 0, n_tiles);
 }
 
 const struct cistern_searcher cistern_cells_searcher = { resident_bytes, upload, slices_of, ask,

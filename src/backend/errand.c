@@ -10,11 +10,10 @@ size_t cistern_indexes_bytes(const struct cistern_indexes *indexes)
 
 bool cistern_errand_start(struct cistern_errand *errand, struct cistern_budget *budget)
 {
-    size_t units = cistern_searcher_of(&errand->indexes)->units(&errand->indexes);
-
+    errand->most_units = errand->n * cistern_usual_units(&errand->indexes);
     errand->quests = cistern_array_new(budget, errand->n, sizeof *errand->quests, NULL);
     errand->places = cistern_array_new(budget, errand->n, sizeof *errand->places, NULL);
-    errand->bodies = cistern_array_new(budget, errand->n * units, CISTERN_UNIT, NULL);
+    errand->bodies = cistern_array_new(budget, errand->most_units, CISTERN_UNIT, NULL);
     return errand->quests && errand->places && errand->bodies;
 }
 
@@ -29,8 +28,14 @@ void cistern_errand_free(struct cistern_errand *errand)
 
 void *cistern_errand_room(struct cistern_errand *errand, struct cistern_quest *quest, size_t units)
 {
-    quest->begin = (uint32_t)atomic_fetch_add(&errand->n_units, units);
-    return errand->bodies + (size_t)quest->begin * CISTERN_UNIT;
+    size_t begin = errand->n_units;
+
+    do {
+        if (begin + units > errand->most_units)
+            return NULL;
+    } while (!atomic_compare_exchange_weak(&errand->n_units, &begin, begin + units));
+    quest->begin = (uint32_t)begin;
+    return errand->bodies + begin * CISTERN_UNIT;
 }
 
 void cistern_errand_ask(struct cistern_errand *errand, size_t i, struct cistern_search *search)
@@ -46,7 +51,8 @@ void cistern_errand_ask(struct cistern_errand *errand, size_t i, struct cistern_
     if (!cistern_searcher_of(&errand->indexes)->ask(errand, &quest, search))
         return;
     errand->quests[i] = quest;
-    errand->n_asked++;
+    if (!errand->asked)
+        errand->asked = true;
 }
 
 bool cistern_errand_score(const struct cistern_errand *errand, size_t i,

@@ -6,6 +6,7 @@
 #ifndef CISTERN_BACKEND_ERRAND_H
 #define CISTERN_BACKEND_ERRAND_H
 
+#include "base/combiner.h"
 #include "quest.h"
 #include "table/cells.h"
 #include "table/postings.h"
@@ -21,18 +22,25 @@ struct cistern_indexes {
 /* About how many bytes they take on a device. */
 size_t cistern_indexes_bytes(const struct cistern_indexes *indexes);
 
-/* Fill in the first part, and zero the rest. */
+/* Fill in from `indexes` to `team`, and zero the rest. */
 struct cistern_errand {
+    struct cistern_turn turn;
     struct cistern_indexes indexes;
     struct cistern_target target; /* But each query has its own `first` and `excluded`. */
     struct cistern_effort effort;
     size_t n, k;
     bool containment;
+    struct cistern_team *team;
 
     struct cistern_quest *quests;
     char *bodies;          /* The queries' codes or terms. */
     atomic_size_t n_units; /* Of 16 bytes, in `bodies`. */
-    atomic_size_t n_asked;
+    size_t most_units;
+    atomic_bool asked, long_queries; /* Those have more than CISTERN_FEW_TERMS. */
+
+    const struct cistern_resident *resident;
+    struct cistern_errand *companion; /* The next on its trip. */
+    bool booked;
 
     size_t n_answered;
     uint32_t *places; /* Of each query's shortlist in `lists`. */

@@ -21,8 +21,8 @@ static const struct {
     [CISTERN_POOLER_ADD_UP] = { "pooler_add_up", 2 },
     [CISTERN_CELLS_RANK] = { "cells_rank", 4 },
     [CISTERN_CELLS_AIM] = { "cells_aim", 8 },
-    [CISTERN_CELLS_SCAN] = { "cells_scan", 4 },
-    [CISTERN_POSTINGS_COUNT] = { "postings_count", 5 },
+    [CISTERN_CELLS_SCAN] = { "cells_scan", 6 },
+    [CISTERN_POSTINGS_COUNT] = { "postings_count", 6 },
     [CISTERN_POSTINGS_WEIGH] = { "postings_weigh", 4 },
     [CISTERN_END_ROUND] = { "end_round", 5 },
 };
@@ -82,7 +82,7 @@ void cistern_opencl_close(struct cistern_opencl *cl)
     struct cistern_device_buffer *buffers[] = {
         &cl->heads,   &cl->bodies,      &cl->work,         &cl->keys,        &cl->weights,
         &cl->columns, &cl->lanes[0].in, &cl->lanes[0].out, &cl->lanes[1].in, &cl->lanes[1].out,
-        &cl->skip,    &cl->leaders,     &cl->limits,       &cl->lists,
+        &cl->skip,    &cl->leaders,     &cl->limits,       &cl->lists,       &cl->tile,
     };
 
     for (size_t i = 0; i < CISTERN_COUNT(buffers); i++)
@@ -184,13 +184,24 @@ void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launc
     CALL(cl, clEnqueueNDRangeKernel, cl->queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL);
 }
 
+cl_int cistern_event_wait(cl_event *done)
+{
+    cl_int code = *done ? clWaitForEvents(1, done) : CL_SUCCESS;
+
+    if (*done)
+        clReleaseEvent(*done);
+    *done = NULL;
+    return code;
+}
+
+void cistern_opencl_waited(struct cistern_opencl *cl, cl_int code)
+{
+    check(cl, "clWaitForEvents", code);
+}
+
 void cistern_opencl_wait(struct cistern_opencl *cl, cl_event *done)
 {
-    if (!*done)
-        return;
-    CALL(cl, clWaitForEvents, 1, done);
-    clReleaseEvent(*done);
-    *done = NULL;
+    cistern_opencl_waited(cl, cistern_event_wait(done));
 }
 
 bool cistern_opencl_finish(struct cistern_opencl *cl)

@@ -57,7 +57,7 @@ struct cistern_opencl {
     struct cistern_device_buffer heads, bodies, work, keys; /* Of the current tile. */
     struct cistern_device_buffer weights, columns;          /* Of the model `model_id`, or 0. */
     uint64_t model_id;
-    struct cistern_device_buffer skip, leaders, limits, lists; /* Of a search. */
+    struct cistern_device_buffer skip, leaders, limits, lists, tile; /* Of a search. */
     struct cistern_lane lanes[2];
 
     char failure[200]; /* Empty until something fails. */
@@ -114,6 +114,10 @@ void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launc
 
 /* Waits for the event, if there is one, and clears it. */
 void cistern_opencl_wait(struct cistern_opencl *cl, cl_event *done);
+
+/* The same in two steps, of which the first leaves the device to other threads. */
+cl_int cistern_event_wait(cl_event *done);
+void cistern_opencl_waited(struct cistern_opencl *cl, cl_int code);
 
 /* Waits for everything, even after a failure, and returns cistern_opencl_ok(). */
 bool cistern_opencl_finish(struct cistern_opencl *cl);

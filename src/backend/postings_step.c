@@ -16,7 +16,8 @@ enum {
 enum {
     FIRST_ROWS = 1024, /* The first round reads these, */
     SCOUTED_TILE = 12, /* and the second one tile in so many. */
-    FULL_ROUNDS = 3
+    FULL_ROUNDS = 3,
+    TERMS = 0 /* The search's scratch. */
 };
 
 static size_t resident_bytes(const struct cistern_indexes *indexes)
@@ -83,8 +84,13 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
                    const struct cistern_indexes *indexes, struct cistern_team *team)
 {
     const struct cistern_postings *postings = indexes->postings;
+    size_t largest =
+        CISTERN_MAX(cistern_array_size(postings->lists), cistern_array_size(postings->columns));
 
     (void)team;
+    if (!cistern_device_has_room(cl, resident_bytes(indexes),
+                                 CISTERN_MAX(largest, indexes->rows->n * sizeof(uint32_t))))
+        return false;
     upload_array(cl, &resident->arrays[LISTS], postings->lists);
     upload_array(cl, &resident->arrays[COLUMNS], postings->columns);
     if (postings->weighted) {
@@ -97,10 +103,9 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
 
 /* ---- Searching ---- */
 
-static size_t most_terms(const struct cistern_indexes *indexes)
+static size_t usual_terms(const struct cistern_indexes *indexes)
 {
-    (void)indexes;
-    return CISTERN_MOST_TERMS;
+    return CISTERN_FEW_TERMS + 4 * indexes->rows->n_tokens / indexes->rows->n;
 }
 
 static void list_terms(struct cistern_quest_term *out, struct cistern_quest *quest,
@@ -131,15 +136,24 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
 {
     const struct cistern_postings *postings = errand->indexes.postings;
     const struct cistern_point *query = &search->query;
-    const struct cistern_term *terms[CISTERN_MOST_TERMS];
+    const struct cistern_term **terms =
+        query->n > CISTERN_MOST_TERMS
+            ? NULL
+            : cistern_search_scratch(search, TERMS, query->n * sizeof(void *));
 
-    if (query->n > CISTERN_MOST_TERMS)
+    if (!terms)
         return false;
     cistern_postings_find(terms, postings, query);
     quest->size = (uint32_t)query->n;
     for (size_t i = 0; i < query->n; i++)
         quest->n_terms += terms[i] != NULL;
-    list_terms(cistern_errand_room(errand, quest, quest->n_terms), quest, postings, query, terms);
+    struct cistern_quest_term *room = cistern_errand_room(errand, quest, quest->n_terms);
+
+    if (!room)
+        return false;
+    if (quest->n_terms > CISTERN_FEW_TERMS)
+        errand->long_queries = true;
+    list_terms(room, quest, postings, query, terms);
     if (postings->weighted) {
         quest->error += (float)(query->n + 8) * 2 * FLT_EPSILON;
         quest->radius = cistern_cost_order(-(float)search->floor);
@@ -159,14 +173,14 @@ static void sweep_round(struct cistern_trip *trip, size_t n_rows, cl_uint stride
     const struct cistern_indexes *indexes = &trip->errand->indexes;
     const struct cistern_device_buffer *arrays = trip->resident->arrays;
     bool weighted = indexes->postings->weighted;
-    size_t tile = weighted ? CISTERN_WEIGHED : CISTERN_COUNTED;
+    cl_uint tile = weighted ? CISTERN_WEIGHED : CISTERN_COUNTED >> trip->long_queries;
     struct cistern_launch launch = {
         weighted ? CISTERN_POSTINGS_WEIGH : CISTERN_POSTINGS_COUNT,
         cistern_groups_of(n_rows, tile * stride) * trip->n * CISTERN_GROUP,
         { &cl->heads, &cl->work, &trip->resident->copies, trip->skip, &cl->bodies, &arrays[LISTS],
           &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS] },
         { trip->n, (cl_uint)n_rows, stride, (cl_uint)(indexes->postings->column_bytes / 8),
-          trip->errand->containment },
+          trip->errand->containment, tile },
     };
 
     cistern_opencl_launch(cl, &launch);
@@ -185,5 +199,5 @@ static void run(struct cistern_trip *trip)
         sweep_round(trip, n_rows, 1);
 }
 
-const struct cistern_searcher cistern_postings_searcher = { resident_bytes, upload, most_terms, ask,
-                                                            run };
+const struct cistern_searcher cistern_postings_searcher = { resident_bytes, upload, usual_terms,
+                                                            ask, run };

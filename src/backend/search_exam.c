@@ -18,6 +18,7 @@ struct exam {
     struct cistern_postings *postings;
     struct cistern_resident resident;
     struct cistern_errand errand;
+    struct cistern_lane lane;
     struct cistern_search searches[2];
 };
 
@@ -56,6 +57,7 @@ static cistern_status build(struct exam *exam, const struct cistern_model *model
         .effort = { INFINITY, 3 },
         .n = QUERIES,
         .k = K,
+        .resident = &exam->resident,
     };
     return cistern_errand_start(&exam->errand, NULL) ? CISTERN_OK : cistern_no_memory(err);
 }
@@ -82,12 +84,19 @@ static bool answers_rightly(struct exam *exam, size_t query)
 
 static void sit(struct cistern_opencl *cl, struct exam *exam)
 {
-    for (size_t query = 0; query < QUERIES; query++)
-        cistern_errand_ask(&exam->errand, query, begin(exam, 0, query));
     if (!cistern_resident_upload(cl, &exam->resident, &exam->errand.indexes, NULL))
         return;
-    cistern_resident_search(cl, &exam->resident, &exam->errand);
-    for (size_t query = 0; query < QUERIES && cistern_opencl_ok(cl); query++)
+    size_t n = exam->errand.n = CISTERN_MIN(QUERIES, exam->resident.most_queries);
+
+    for (size_t query = 0; query < n; query++)
+        cistern_errand_ask(&exam->errand, query, begin(exam, 0, query));
+    struct cistern_trip trip = cistern_trip_for(&exam->errand);
+
+    cistern_trip_start(&trip, cl, &exam->lane);
+    cistern_opencl_wait(cl, &exam->lane.done);
+    if (cistern_opencl_finish(cl))
+        cistern_trip_end(&trip, &exam->lane);
+    for (size_t query = 0; query < n && cistern_opencl_ok(cl); query++)
         if (!answers_rightly(exam, query))
             snprintf(cl->failure, sizeof cl->failure, "its self-test gave wrong %s shortlists",
                      cistern_type_name(exam->rows->type));
@@ -103,6 +112,8 @@ cistern_status cistern_examine_search(struct cistern_opencl *cl, const struct ci
     if (status == CISTERN_OK && cistern_opencl_ok(cl))
         sit(cl, &exam);
     cistern_resident_release(cl, &exam.resident);
+    cistern_opencl_release(cl, &exam.lane.in);
+    cistern_opencl_release(cl, &exam.lane.out);
     cistern_errand_free(&exam.errand);
     for (size_t i = 0; i < CISTERN_COUNT(exam.searches); i++)
         cistern_search_free(&exam.searches[i]);

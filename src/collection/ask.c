@@ -7,7 +7,8 @@ enum {
 
 enum {
     MOST_STEPS_A_GRAIN = 256,
-    LEAST_STEPS_A_GRAIN = 4
+    LEAST_STEPS_A_GRAIN = 4,
+    MOST_FULL = 100
 };
 
 cistern_match cistern_match_at(const struct cistern_view *view, struct cistern_place place)
@@ -51,9 +52,19 @@ cistern_status cistern_question_from(struct cistern_question *out, struct cister
     return CISTERN_OK;
 }
 
-bool cistern_scope_is_small(const struct cistern_scope *scope)
+struct cistern_request cistern_request_within(const struct cistern_scope *scope,
+                                              const struct cistern_request *request)
 {
-    return cistern_view_count(scope->view) <= SMALL_SCOPE;
+    struct cistern_request own = *request;
+
+    own.recall = cistern_view_count(scope->view) <= SMALL_SCOPE ? 1 : own.recall;
+    return own;
+}
+
+bool cistern_answers_are_full(const struct cistern_scope *scope,
+                              const struct cistern_request *request)
+{
+    return !request->has_threshold && request->k <= CISTERN_MIN(scope->count, MOST_FULL);
 }
 
 bool cistern_question_target(struct cistern_target *out, const struct cistern_scope *scope,
@@ -103,8 +114,9 @@ static void search_parts(const struct cistern_scope *scope, cistern_answer *answ
     }
 }
 
-static cistern_status collect(cistern_answer *answer, struct cistern_shelf *shelf,
-                              struct cistern_search *search, cistern_error *err)
+static cistern_status collect(cistern_answer *answer, cistern_match *room,
+                              struct cistern_shelf *shelf, struct cistern_search *search,
+                              cistern_error *err)
 {
     size_t n;
     const struct cistern_found *found = cistern_search_end(search, &n);
@@ -114,7 +126,7 @@ static cistern_status collect(cistern_answer *answer, struct cistern_shelf *shel
     n -= answer->truncated;
     if (n == 0)
         return CISTERN_OK;
-    cistern_match *matches = cistern_shelf_take(shelf, n * sizeof *matches, err);
+    cistern_match *matches = room ? room : cistern_shelf_take(shelf, n * sizeof *matches, err);
     if (!matches)
         return CISTERN_ENOMEM;
     for (size_t i = 0; i < n; i++)
@@ -131,16 +143,15 @@ cistern_status cistern_ask(const struct cistern_scope *scope, cistern_answer *ou
                            const struct cistern_request *request,
                            const struct cistern_question *question, cistern_error *err)
 {
-    struct cistern_request own = *request;
+    struct cistern_request own = cistern_request_within(scope, request);
 
-    own.recall = cistern_scope_is_small(scope) ? 1 : own.recall;
     *out = cistern_empty_answer(question->subject);
     worker->plan.made = false;
     cistern_search_begin(&worker->search, &own.scorer, &question->point, own.k,
                          cistern_request_floor(&own));
     search_parts(scope, out, worker, &own, question);
     return worker->search.failed ? cistern_no_memory(err)
-                                 : collect(out, shelf, &worker->search, err);
+                                 : collect(out, question->room, shelf, &worker->search, err);
 }
 
 struct steps {

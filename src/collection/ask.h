@@ -10,6 +10,7 @@ struct cistern_question {
     struct cistern_point point;
     cistern_match subject; /* If that is a row in scope, it is left out, */
     bool later_only;       /* and if this is set, so are all rows before it. */
+    cistern_match *room;   /* For k matches. If NULL, they go on the shelf. */
 };
 
 cistern_match cistern_match_at(const struct cistern_view *view, struct cistern_place place);
@@ -21,8 +22,13 @@ cistern_status cistern_question_from(struct cistern_question *out, struct cister
                                      const struct cistern_scope *scope, const cistern_item *query,
                                      cistern_error *err);
 
-/* Then it is searched exactly, on the CPU. */
-bool cistern_scope_is_small(const struct cistern_scope *scope);
+/* A request as it is carried out: a small scope is searched exactly. */
+struct cistern_request cistern_request_within(const struct cistern_scope *scope,
+                                              const struct cistern_request *request);
+
+/* Whether every answer is likely to have k matches. Threads then need not queue at the shelf. */
+bool cistern_answers_are_full(const struct cistern_scope *scope,
+                              const struct cistern_request *request);
 
 /* The rows of one part that may answer a question. False if there are none. */
 bool cistern_question_target(struct cistern_target *out, const struct cistern_scope *scope,

@@ -1,18 +1,18 @@
-/* A batch is cut into blocks, which the team takes side by side. So while the device works on one
- * block, others are being prepared or scored.
+/* A batch is cut into a few stretches, which threads take side by side, a block at a time. So while
+ * the device works on one block, the rest of the team prepares or scores others.
  *
  * Under "auto" the CPU answers the first few queries, which shows how long it would take over the
- * rest. The device gets them if it was quicker than that on the last batch of such a size. */
+ * rest. The device gets them if it was quicker than that on the last batches of such a size. */
 #include "collection/offload.h"
 
 #include <stdlib.h>
 
 enum {
-    BLOCK = 8192,
-    LEAST_ROWS = 1024,    /* In a segment that goes to a device that was asked for, */
-    LEAST_GAINFUL = 8192, /* and to one that "auto" found. */
-    LEAST_BATCH = 128,
-    TRIAL = 32
+    STRETCHES = 4,
+    LEAST_STRETCH = 2048,
+    LEAST_GAINFUL = 8192, /* Rows in a segment that "auto" uploads. */
+    LEAST_BATCH = 64,
+    TRIAL = 16
 };
 
 #define LEAST_SECONDS 0.0005 /* Of work for the CPU. Any trip to a device takes about as long. */
@@ -22,6 +22,7 @@ enum {
 struct offload {
     const struct cistern_questions *questions;
     size_t first; /* The queries before it are done. */
+    size_t block_size;
     atomic_bool used;
 };
 
@@ -43,15 +44,18 @@ static bool plan_errand(struct cistern_errand *errand, const struct cistern_ques
                         size_t part)
 {
     const struct cistern_segment *segment = questions->scope->view->parts[part].segment;
-    const struct cistern_request *request = questions->request;
-    struct cistern_search search = { .k = request->k,
-                                     .floor = cistern_request_floor(request),
+    struct cistern_request request = cistern_request_within(questions->scope, questions->request);
+    struct cistern_search search = { .k = request.k,
+                                     .floor = cistern_request_floor(&request),
                                      .target = cistern_scope_target(questions->scope, part) };
 
-    *errand = (struct cistern_errand){ indexes_of(segment), search.target, .k = request->k,
-                                       .containment = request->scorer.containment };
+    *errand = (struct cistern_errand){ .indexes = indexes_of(segment),
+                                       .target = search.target,
+                                       .k = request.k,
+                                       .containment = request.scorer.containment,
+                                       .team = questions->scope->db->team };
     return (segment->cells || segment->postings) && search.target.n_unskipped &&
-           cistern_segment_effort(segment, &errand->effort, &search, request);
+           cistern_segment_effort(segment, &errand->effort, &search, &request);
 }
 
 static cistern_status pose(void *context, struct cistern_worker *worker, size_t i,
@@ -97,9 +101,9 @@ static cistern_status fetch_shortlists(struct offload *offload, struct block *bl
 
     for (size_t part = 0; part < scope->view->n_parts; part++) {
         struct cistern_errand *errand = &block->errands[part];
+        const struct cistern_lodging *lodging = &scope->view->parts[part].segment->lodging;
 
-        if (!scope->view->parts[part].segment->lodging.resident ||
-            !plan_errand(errand, questions, part))
+        if (n > cistern_lodging_capacity(lodging) || !plan_errand(errand, questions, part))
             continue;
         errand->n = n;
         if (!cistern_errand_start(errand, &scope->db->budget))
@@ -114,9 +118,9 @@ static cistern_status fetch_shortlists(struct offload *offload, struct block *bl
     return CISTERN_OK;
 }
 
-static cistern_status run_block(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status run_block(struct offload *offload, size_t begin, size_t end,
+                                cistern_error *err)
 {
-    struct offload *offload = context;
     const struct cistern_questions *questions = offload->questions;
     size_t n_parts = questions->scope->view->n_parts;
     struct block block = { questions, offload->first + begin,
@@ -135,24 +139,37 @@ static cistern_status run_block(void *context, size_t begin, size_t end, cistern
     return status;
 }
 
+static cistern_status run_stretch(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    struct offload *offload = context;
+    size_t size =
+        cistern_groups_of(end - begin, cistern_groups_of(end - begin, offload->block_size));
+
+    for (; begin < end; begin += size)
+        CISTERN_TRY(run_block(offload, begin, CISTERN_MIN(begin + size, end), err));
+    return CISTERN_OK;
+}
+
 static cistern_status finish(struct offload *offload, bool on_device, cistern_error *err)
 {
     const struct cistern_questions *questions = offload->questions;
     size_t n = questions->n - offload->first;
+    size_t stretch = CISTERN_MAX(cistern_groups_of(n, STRETCHES), LEAST_STRETCH);
 
     if (on_device)
-        return cistern_parallel(questions->scope->db->team, n, BLOCK, run_block, offload, err);
+        return cistern_parallel(questions->scope->db->team, n, stretch, run_stretch, offload, err);
     return cistern_for_each(questions->scope, n, answer,
                             &(struct block){ questions, offload->first }, questions->cancel, err);
 }
 
 /* Uploads a segment once the CPU has spent as long on it as that takes, counting `cpu_seconds` for
  * this batch. True if the device can now serve some part. */
-static bool lodge(const struct cistern_questions *questions, size_t least_rows, double cpu_seconds)
+static bool lodge(struct offload *offload, size_t least_rows, double cpu_seconds)
 {
+    const struct cistern_questions *questions = offload->questions;
     const struct cistern_scope *scope = questions->scope;
-    bool any = false;
 
+    offload->block_size = SIZE_MAX;
     for (size_t part = 0; part < scope->view->n_parts; part++) {
         struct cistern_segment *segment = scope->view->parts[part].segment;
         struct cistern_errand errand;
@@ -163,11 +180,13 @@ static bool lodge(const struct cistern_questions *questions, size_t least_rows, 
                        cpu_seconds * (double)errand.target.n_unskipped / (double)scope->count;
 
         segment->cpu_seconds = spent;
-        if (spent * UPLOAD_BYTES_A_SECOND >= (double)cistern_indexes_bytes(&errand.indexes))
-            any |= cistern_backend_lodge(scope->db->backend, &segment->lodging, &errand.indexes,
-                                         scope->db->team);
+        if (spent * UPLOAD_BYTES_A_SECOND >= (double)cistern_indexes_bytes(&errand.indexes) &&
+            cistern_backend_lodge(scope->db->backend, &segment->lodging, &errand.indexes,
+                                  scope->db->team))
+            offload->block_size =
+                CISTERN_MIN(offload->block_size, cistern_lodging_capacity(&segment->lodging));
     }
-    return any;
+    return offload->block_size < SIZE_MAX;
 }
 
 static cistern_status answer_timed(void *context, struct cistern_worker *worker, size_t i,
@@ -181,54 +200,62 @@ static cistern_status answer_timed(void *context, struct cistern_worker *worker,
     return status;
 }
 
-static cistern_status race(struct offload *offload, cistern_error *err)
+/* The CPU's cores are divided among `n_racing` batches, while a trip to the device serves all. */
+static cistern_status race(struct offload *offload, struct cistern_segment *main, unsigned n_racing,
+                           cistern_error *err)
 {
     const struct cistern_questions *questions = offload->questions;
     const struct cistern_scope *scope = questions->scope;
-    struct cistern_segment *main = (struct cistern_segment *)cistern_view_main(scope->view);
-    _Atomic double *pace =
-        &main->device_pace[CISTERN_MIN(cistern_log2_ceil(questions->n), CISTERN_PACES - 1)];
+    _Atomic double *device_time =
+        &main->device_time[CISTERN_MIN(cistern_log2_ceil(questions->n), CISTERN_BATCH_SIZES - 1)];
     struct block trial = { questions };
-    double rest = (double)(questions->n - TRIAL);
 
     CISTERN_TRY(cistern_for_each(scope, TRIAL, answer_timed, &trial, questions->cancel, err));
     offload->first = TRIAL;
-    double cpu_pace = (double)trial.nanoseconds * 1e-9 / TRIAL / cistern_team_size(scope->db->team);
+    double cpu_seconds = (double)trial.nanoseconds * 1e-9 / TRIAL * (double)(questions->n - TRIAL) /
+                         cistern_team_size(scope->db->team);
 
-    if (cpu_pace * rest < LEAST_SECONDS || *pace > cpu_pace ||
-        !lodge(questions, LEAST_GAINFUL, cpu_pace * rest)) {
-        *pace = *pace * FORGIVENESS;
+    if (cpu_seconds * n_racing < LEAST_SECONDS || *device_time > n_racing ||
+        !lodge(offload, LEAST_GAINFUL, cpu_seconds)) {
+        *device_time = *device_time * FORGIVENESS;
         return finish(offload, false, err);
     }
     double start = cistern_now();
 
     CISTERN_TRY(finish(offload, true, err));
     /* Halfway, so that one slow batch, such as the first, does not decide. */
-    *pace = (*pace + (cistern_now() - start) / rest) / 2;
+    *device_time = (*device_time + (cistern_now() - start) / cpu_seconds) / 2;
     return CISTERN_OK;
 }
 
-static enum cistern_policy policy_for(const struct cistern_questions *questions)
+static cistern_status route(struct offload *offload, cistern_error *err)
 {
+    const struct cistern_questions *questions = offload->questions;
     const struct cistern_request *request = questions->request;
+    enum cistern_policy policy = request->k > CISTERN_MOST_BOUNDS && !request->has_threshold
+                                     ? CISTERN_NO_DEVICE
+                                     : cistern_backend_policy(questions->scope->db->backend);
 
-    if (questions->n == 0 || cistern_scope_is_small(questions->scope) ||
-        (request->k > CISTERN_MOST_BOUNDS && !request->has_threshold))
-        return CISTERN_NO_DEVICE;
-    return cistern_backend_policy(questions->scope->db->backend, questions->n >= LEAST_BATCH);
+    if (policy != CISTERN_WHERE_IT_PAYS || questions->n < LEAST_BATCH ||
+        questions->scope->count < LEAST_GAINFUL)
+        return finish(offload, policy == CISTERN_EVERY_BATCH && lodge(offload, 0, INFINITY), err);
+
+    struct cistern_segment *main =
+        (struct cistern_segment *)cistern_view_main(questions->scope->view);
+    cistern_status status = race(offload, main, ++main->n_racing, err);
+
+    main->n_racing--;
+    return status;
 }
 
 cistern_status cistern_ask_each(const struct cistern_questions *questions, cistern_error *err)
 {
     struct offload offload = { questions };
-    enum cistern_policy policy = policy_for(questions);
-    cistern_status status =
-        policy == CISTERN_WHERE_IT_PAYS
-            ? race(&offload, err)
-            : finish(&offload,
-                     policy == CISTERN_EVERY_BATCH && lodge(questions, LEAST_ROWS, INFINITY), err);
 
-    if (questions->n)
-        cistern_backend_count_batch(questions->scope->db->backend, offload.used);
+    if (questions->n == 0)
+        return CISTERN_OK;
+    cistern_status status = route(&offload, err);
+
+    cistern_backend_count_batch(questions->scope->db->backend, offload.used);
     return status;
 }

@@ -7,6 +7,7 @@ struct batch {
     struct cistern_request request;
     const cistern_item *queries;
     struct cistern_owned_results *results;
+    cistern_match *room; /* For k matches a query, or NULL. */
 };
 
 static cistern_status answer_query(void *context, struct cistern_worker *worker, size_t i,
@@ -17,6 +18,7 @@ static cistern_status answer_query(void *context, struct cistern_worker *worker,
 
     CISTERN_TRY(cistern_blame(
         err, cistern_question_from(&question, worker, &batch->scope, &batch->queries[i], err), i));
+    question.room = batch->room ? batch->room + i * batch->request.k : NULL;
     return cistern_ask(&batch->scope, &batch->results->answers[i], &batch->results->shelf, worker,
                        &batch->request, &question, err);
 }
@@ -41,26 +43,37 @@ static cistern_status fetch_item(void *context, struct cistern_worker *worker, s
     return CISTERN_OK;
 }
 
+static cistern_status answer_queries(struct batch *batch, size_t n, const cistern_cancel *cancel,
+                                     cistern_error *err)
+{
+    struct cistern_questions questions = {
+        &batch->scope, &batch->request, n, foresee_query, answer_query, batch, cancel,
+    };
+
+    if (n > 1 && cistern_answers_are_full(&batch->scope, &batch->request))
+        batch->room = cistern_shelf_take(&batch->results->shelf,
+                                         n * batch->request.k * sizeof *batch->room, NULL);
+    return cistern_ask_each(&questions, err);
+}
+
+static cistern_status fetch_items(struct batch *batch, size_t n, const cistern_cancel *cancel,
+                                  cistern_error *err)
+{
+    return cistern_for_each(&batch->scope, n, fetch_item, batch, cancel, err);
+}
+
 static cistern_status run_batch(cistern *db, cistern_results **out, const char *name,
                                 const cistern_item *queries, size_t n,
-                                const cistern_search_options *options, cistern_step *step,
+                                const cistern_search_options *options, __typeof__(fetch_items) *run,
                                 cistern_error *err)
 {
     struct batch batch = { .queries = queries };
-    struct cistern_questions questions = { &batch.scope,
-                                           &batch.request,
-                                           n,
-                                           foresee_query,
-                                           step,
-                                           &batch,
-                                           options ? &options->cancel : NULL };
 
     CISTERN_TRY(cistern_open_search(db, &batch.scope, &batch.request, name, options, err));
     cistern_status status = cistern_results_new(&batch.results, db, n, err);
     if (status == CISTERN_OK) {
         batch.results->views[0] = cistern_view_share(batch.scope.view);
-        status = step == answer_query ? cistern_ask_each(&questions, err)
-                                      : cistern_for_each(&batch.scope, n, step, &batch, NULL, err);
+        status = run(&batch, n, options ? &options->cancel : NULL, err);
     }
     cistern_scope_close(&batch.scope);
     return cistern_results_give(out, batch.results, status);
@@ -70,11 +83,11 @@ cistern_status cistern_search(cistern *db, cistern_results **out, const char *na
                               const cistern_item *queries, size_t n,
                               const cistern_search_options *options, cistern_error *err)
 {
-    return run_batch(db, out, name, queries, n, options, answer_query, err);
+    return run_batch(db, out, name, queries, n, options, answer_queries, err);
 }
 
 cistern_status cistern_get(cistern *db, cistern_results **out, const char *name, cistern_text id,
                            cistern_error *err)
 {
-    return run_batch(db, out, name, &(cistern_item){ .id = id }, 1, NULL, fetch_item, err);
+    return run_batch(db, out, name, &(cistern_item){ .id = id }, 1, NULL, fetch_items, err);
 }

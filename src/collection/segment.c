@@ -14,7 +14,8 @@ enum {
 };
 
 /* A collection whose stated threshold is this high does without postings, except in segments of
- * few tokens. Below it, tables give so many candidates that postings are often quicker. */
+ * few tokens. Below it, tables give so many candidates that postings are often quicker.
+ * A device that was asked for by name needs them too. */
 #define TABLES_SUFFICE 0.75
 enum {
     FEW_TOKENS = 1 << 18
@@ -38,12 +39,14 @@ static bool states_tables(const cistern_settings *settings)
            (strcmp(index->family, cistern_minhash.info.name) == 0 && !settings->has_threshold);
 }
 
-static struct layout layout_for(const struct cistern_rows *rows, const cistern_settings *settings,
-                                enum cistern_grade grade)
+static struct layout layout_for(const struct cistern_rows *rows,
+                                const struct cistern_blueprint *blueprint, enum cistern_grade grade)
 {
+    const cistern_settings *settings = blueprint->settings;
     bool dense = settings->type == CISTERN_DENSE;
     bool lean = settings->metric == CISTERN_JACCARD && settings->has_threshold &&
-                settings->threshold >= TABLES_SUFFICE && rows->n_tokens > FEW_TOKENS;
+                settings->threshold >= TABLES_SUFFICE && rows->n_tokens > FEW_TOKENS &&
+                cistern_backend_policy(blueprint->backend) != CISTERN_EVERY_BATCH;
 
     if (grade == CISTERN_UNINDEXED)
         return (struct layout){ 0 };
@@ -154,8 +157,8 @@ static size_t weigh(const struct cistern_segment *segment)
 cistern_status cistern_segment_new(struct cistern_segment **out, struct cistern_rows *rows,
                                    const struct cistern_blueprint *blueprint, cistern_error *err)
 {
-    struct layout layout = layout_for(rows, blueprint->settings, blueprint->grade);
-    struct layout finished = layout_for(rows, blueprint->settings, CISTERN_FINISHED);
+    struct layout layout = layout_for(rows, blueprint, blueprint->grade);
+    struct layout finished = layout_for(rows, blueprint, CISTERN_FINISHED);
     struct cistern_segment *segment = malloc(sizeof *segment);
 
     if (!segment) {

@@ -17,7 +17,7 @@ enum cistern_grade {
 };
 
 enum {
-    CISTERN_PACES = 16
+    CISTERN_BATCH_SIZES = 16
 };
 
 /* Any index may be missing. With none, the rows are scanned. */
@@ -39,8 +39,9 @@ struct cistern_segment {
 
     /* Any thread may change these; see offload.c. */
     struct cistern_lodging lodging;
-    _Atomic double cpu_seconds;                /* Spent on batches that a device could take. */
-    _Atomic double device_pace[CISTERN_PACES]; /* Seconds a query, in a batch of up to 2^i. */
+    _Atomic double cpu_seconds; /* Spent on batches that a device could take. */
+    _Atomic double device_time[CISTERN_BATCH_SIZES]; /* Over the CPU's, for batches of up to 2^i. */
+    atomic_uint n_racing;                            /* Such batches that are under way. */
 };
 
 struct cistern_blueprint {

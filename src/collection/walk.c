@@ -32,7 +32,8 @@ struct cistern_cursor {
     uint64_t done;
 
     struct slot *block;
-    size_t block_size, n_slots, at;
+    size_t block_size, largest_block, n_slots, at;
+    cistern_match *room;     /* In a graph: for k matches a slot. Or NULL. */
     atomic_size_t n_matches; /* Past the most, the rest of the block is put off too. */
     struct cistern_shelf shelf, late_shelf;
 
@@ -77,6 +78,8 @@ static struct cistern_question question_of(const cistern_cursor *cursor, const s
 
     question.later_only =
         walk->kind != CISTERN_WALK_GRAPH && searched(cursor)->view == walk->scope.view;
+    if (cursor->room)
+        question.room = cursor->room + (size_t)(slot - cursor->block) * walk->request.k;
     return question;
 }
 
@@ -112,7 +115,7 @@ static cistern_status ask_early(void *context, struct cistern_worker *worker, si
         atomic_load(&cursor->n_matches) > MOST_MATCHES_A_BLOCK)
         return CISTERN_OK;
     CISTERN_TRY(ask_slot(cursor, slot, &cursor->shelf, worker, err));
-    if (slot->answer.n_matches)
+    if (slot->answer.n_matches && !cursor->room)
         atomic_fetch_add(&cursor->n_matches, slot->answer.n_matches);
     for (size_t m = 0; cursor->marks && m < slot->answer.n_matches; m++)
         atomic_compare_exchange_strong(mark_of(cursor, &slot->answer.matches[m]),
@@ -138,10 +141,8 @@ static cistern_status next_block(cistern_cursor *cursor, cistern_error *err)
     bool flooded = atomic_exchange(&cursor->n_matches, 0) > MOST_MATCHES_A_BLOCK;
 
     cursor->block_size = flooded ? cursor->block_size / 2 : 2 * cursor->block_size;
-    cursor->block_size = CISTERN_MAX(CISTERN_MIN(cursor->block_size, LARGEST_BLOCK), FIRST_BLOCK);
-    if (walk->kind == CISTERN_WALK_GRAPH && !walk->request.has_threshold)
-        cursor->block_size =
-            CISTERN_MIN(cursor->block_size, MOST_MATCHES_A_BLOCK / walk->request.k);
+    cursor->block_size =
+        CISTERN_MAX(CISTERN_MIN(cursor->block_size, cursor->largest_block), FIRST_BLOCK);
     cursor->at = cursor->n_slots = 0;
     cistern_shelf_clear(&cursor->shelf);
     for (; cursor->n_slots < cursor->block_size && cistern_scope_seek(&walk->scope, &cursor->next);
@@ -212,6 +213,22 @@ void cistern_progress(const cistern_cursor *cursor, uint64_t *done, uint64_t *to
     *total = cursor->walk.scope.count;
 }
 
+/* Without the room, a graph's matches go on the shelf like any others. */
+static void plan_blocks(cistern_cursor *cursor)
+{
+    const struct cistern_walk *walk = &cursor->walk;
+    size_t k = walk->request.k;
+
+    cursor->largest_block = LARGEST_BLOCK;
+    if (walk->kind != CISTERN_WALK_GRAPH ||
+        !cistern_answers_are_full(searched(cursor), &walk->request))
+        return;
+    cursor->largest_block = CISTERN_MIN(LARGEST_BLOCK, MOST_MATCHES_A_BLOCK / k);
+    cursor->room = cistern_array_new(&walk->scope.db->budget,
+                                     CISTERN_MIN(walk->scope.count, cursor->largest_block) * k,
+                                     sizeof *cursor->room, NULL);
+}
+
 static cistern_status equip(cistern_cursor *cursor, cistern_error *err)
 {
     const struct cistern_scope *scope = &cursor->walk.scope;
@@ -231,6 +248,7 @@ static cistern_status equip(cistern_cursor *cursor, cistern_error *err)
         !(cursor->marks =
               cistern_array_new(&scope->db->budget, n_rows, sizeof *cursor->marks, err)))
         return CISTERN_ENOMEM;
+    plan_blocks(cursor);
     return CISTERN_OK;
 }
 
@@ -264,6 +282,7 @@ void cistern_cursor_free(cistern_cursor *cursor)
         return;
     cistern_array_free(cursor->marks);
     cistern_array_free(cursor->block);
+    cistern_array_free(cursor->room);
     cistern_shelf_clear(&cursor->shelf);
     cistern_shelf_clear(&cursor->late_shelf);
     close_walk(&cursor->walk);

@@ -256,14 +256,26 @@ static void a_query_with_too_many_matches_falls_to_the_cpu(void **state)
     close_twins(twins);
 }
 
-static void a_segment_that_does_not_fit_stays_on_the_cpu(void **state)
+static void cells_larger_than_the_device_go_up_in_tiles(void **state)
+{
+    (void)state;
+    driver.memory = 1 << 20;
+    struct twins twins = open_twins("opencl", &kinds[0], 3 * SOME);
+
+    search_every_way(&twins, 12);
+    assert_in_range(cistern_get_info(twins.device).device_memory, 1, driver.memory);
+    assert_int_equal(driver.log_lines, 0);
+    close_twins(twins);
+}
+
+static void postings_that_do_not_fit_stay_on_the_cpu(void **state)
 {
     cistern_search_options exact = { .recall = 1 };
 
     (void)state;
     driver.largest_buffer = 256 << 10;
     for (size_t n = FEW; n <= SOME; n += SOME - FEW) {
-        struct twins twins = open_twins("opencl", &kinds[3], n);
+        struct twins twins = open_twins("opencl", &kinds[1], n);
 
         assert_int_equal(search_both(&twins, 40, exact).on_device, n == FEW ? 40 : 0);
         assert_int_equal(driver.log_lines, 0);
@@ -313,7 +325,7 @@ static void auto_keeps_small_batches_and_leaves_a_device_that_loses(void **state
     driver.is_gpu = true;
     struct twins twins = open_twins("auto", &kinds[3], 2 * SOME);
 
-    assert_int_equal(search_both(&twins, 100, exact).on_device, 0);
+    assert_int_equal(search_both(&twins, 60, exact).on_device, 0);
     driver.launch_microseconds = 50000;
     assert_true(search_both(&twins, 200, exact).on_device > 0);
     assert_int_equal(search_both(&twins, 200, exact).on_device, 0);
@@ -344,7 +356,8 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(writes_and_deletes_are_seen_at_once, mend_driver),
         cmocka_unit_test_setup(graphs_pairs_and_groups_are_the_cpus, mend_driver),
         cmocka_unit_test_setup(a_query_with_too_many_matches_falls_to_the_cpu, mend_driver),
-        cmocka_unit_test_setup(a_segment_that_does_not_fit_stays_on_the_cpu, mend_driver),
+        cmocka_unit_test_setup(cells_larger_than_the_device_go_up_in_tiles, mend_driver),
+        cmocka_unit_test_setup(postings_that_do_not_fit_stay_on_the_cpu, mend_driver),
         cmocka_unit_test_setup(an_error_at_any_call_ends_in_the_cpus_answer, mend_driver),
         cmocka_unit_test_setup(auto_keeps_small_batches_and_leaves_a_device_that_loses,
                                mend_driver),
