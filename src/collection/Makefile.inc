@@ -17,6 +17,7 @@ libengine_la_SOURCES += \
 	%D%/request.c %D%/request.h \
 	%D%/results.c %D%/results.h \
 	%D%/scope.c %D%/scope.h \
+	%D%/screen.c %D%/screen.h \
 	%D%/search.c \
 	%D%/segment.c %D%/segment.h \
 	%D%/segment_search.c \

@@ -4,6 +4,7 @@
 #include "collection/catalog.h"
 #include "collection/merge.h"
 #include "collection/prepare.h"
+#include "collection/screen.h"
 #include "collection/walk.h"
 #include "collection/write.h"
 
@@ -19,7 +20,8 @@ struct dedup {
     struct cistern_request request;
     struct cistern_scope stored;
     struct cistern_view *batch; /* The new segment alone. */
-    bool *unchanged;            /* By item: it is stored already. */
+    struct cistern_depth *screen;
+    bool *unchanged; /* By item: it is stored already. */
 };
 
 static struct cistern_row item_row(const struct dedup *dedup, size_t i)
@@ -66,6 +68,8 @@ static cistern_status match_stored(void *context, struct cistern_worker *worker,
 
     if (cistern_view_find(dedup->stored.view, &place, dedup->items[i].id))
         return meet_same_id(dedup, i, cistern_view_row(dedup->stored.view, place), err);
+    if (cistern_screened_out(dedup->screen, i))
+        return CISTERN_OK;
     best.k = 1;
     return cistern_ask(&dedup->stored, &dedup->results->answers[i], &dedup->results->shelf, worker,
                        &best, &question, err);
@@ -156,8 +160,13 @@ static cistern_status decide(struct dedup *dedup, struct cistern_view *stored, c
 {
     dedup->results->views[0] = cistern_view_share(stored);
     CISTERN_TRY(cistern_scope_over(&dedup->stored, dedup->collection, stored, dedup->filter, err));
-    cistern_status status = cistern_for_each(&dedup->stored, dedup->n, match_stored, dedup,
-                                             &dedup->options.cancel, err);
+    cistern_status status = cistern_screen(&dedup->screen, dedup->batch->parts[0].segment,
+                                           &dedup->stored, &dedup->request, err);
+
+    if (status == CISTERN_OK)
+        status = cistern_for_each(&dedup->stored, dedup->n, match_stored, dedup,
+                                  &dedup->options.cancel, err);
+    cistern_array_free(dedup->screen);
     cistern_scope_close(&dedup->stored);
     CISTERN_TRY(status);
     CISTERN_TRY(match_within(dedup, err));

@@ -71,6 +71,14 @@ struct cistern_request {
     double recall;
 };
 
+/* Beyond this recall only exact search can make the promise. */
+#define CISTERN_MOST_APPROXIMATE 0.999
+
+static inline bool cistern_request_is_exact(const struct cistern_request *request)
+{
+    return request->recall > CISTERN_MOST_APPROXIMATE || request->scorer.containment;
+}
+
 /* The least merit that can be in the answer. */
 static inline double cistern_request_floor(const struct cistern_request *request)
 {

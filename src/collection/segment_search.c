@@ -2,9 +2,6 @@
 #include "base/util.h"
 #include "collection/segment.h"
 
-/* Beyond this recall only exact search can make the promise. */
-#define MOST_APPROXIMATE 0.999
-
 /* The share of the allowed misses that go to cells left unread; the rest go to sketches. */
 #define MISSES_BY_REACH 0.7
 
@@ -128,7 +125,7 @@ bool cistern_segment_effort(const struct cistern_segment *segment, struct cister
                             const struct cistern_search *search,
                             const struct cistern_request *request)
 {
-    *out = request->recall > MOST_APPROXIMATE || !segment->cells
+    *out = cistern_request_is_exact(request) || !segment->cells
                ? exact
                : effort_for(segment, search, 1 - request->recall);
     return !search->target.skip || !few_pass(segment, search);
@@ -144,8 +141,8 @@ const char *cistern_segment_search(const struct cistern_segment *segment,
         cistern_search_scan(search);
         return scan;
     }
-    if (request->recall > MOST_APPROXIMATE || request->scorer.containment)
-        return search_fully(segment, search, request->recall > MOST_APPROXIMATE);
+    if (cistern_request_is_exact(request))
+        return search_fully(segment, search, request->recall > CISTERN_MOST_APPROXIMATE);
     if (segment->tables &&
         (request->has_threshold ? by_formula(segment, search, plan, request)
                                 : segment->curve && by_votes(segment, search, misses)))

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "collection/offload.h"
+#include "collection/screen.h"
 
 enum {
     FIRST_BLOCK = 64,
@@ -38,12 +39,15 @@ struct cistern_cursor {
     struct cistern_shelf shelf, late_shelf;
 
     atomic_uchar *marks; /* For keepers and groups: one for each row of each part. */
-    size_t first_mark[];
+    struct {
+        size_t first_mark;
+        struct cistern_depth *screen;
+    } parts[];
 };
 
 static atomic_uchar *mark_at(const cistern_cursor *cursor, struct cistern_place place)
 {
-    return &cursor->marks[cursor->first_mark[place.part] + place.row];
+    return &cursor->marks[cursor->parts[place.part].first_mark + place.row];
 }
 
 static atomic_uchar *mark_of(const cistern_cursor *cursor, const cistern_match *match)
@@ -90,7 +94,7 @@ static bool foresee_slot(void *context, struct cistern_question *out, struct cis
 
     (void)worker;
     *out = question_of(cursor, &cursor->block[i]);
-    return read_mark(cursor, cursor->block[i].place) == UNMATCHED;
+    return !cursor->block[i].asked && read_mark(cursor, cursor->block[i].place) == UNMATCHED;
 }
 
 static cistern_status ask_slot(cistern_cursor *cursor, struct slot *slot,
@@ -111,7 +115,7 @@ static cistern_status ask_early(void *context, struct cistern_worker *worker, si
     cistern_cursor *cursor = context;
     struct slot *slot = &cursor->block[i];
 
-    if (read_mark(cursor, slot->place) != UNMATCHED ||
+    if (slot->asked || read_mark(cursor, slot->place) != UNMATCHED ||
         atomic_load(&cursor->n_matches) > MOST_MATCHES_A_BLOCK)
         return CISTERN_OK;
     CISTERN_TRY(ask_slot(cursor, slot, &cursor->shelf, worker, err));
@@ -134,6 +138,15 @@ static cistern_status ask_late(void *context, struct cistern_worker *worker, siz
     return ask_slot(cursor, &cursor->block[cursor->at], &cursor->late_shelf, worker, err);
 }
 
+static struct slot new_slot(const cistern_cursor *cursor, struct cistern_place place)
+{
+    if (cursor->walk.kind != CISTERN_WALK_ITEMS &&
+        !cistern_screened_out(cursor->parts[place.part].screen, place.row))
+        return (struct slot){ place };
+    return (struct slot){ place, true,
+                          cistern_empty_answer(cistern_match_at(cursor->walk.scope.view, place)) };
+}
+
 /* Leaves no slots at the end of the walk. */
 static cistern_status next_block(cistern_cursor *cursor, cistern_error *err)
 {
@@ -147,7 +160,7 @@ static cistern_status next_block(cistern_cursor *cursor, cistern_error *err)
     cistern_shelf_clear(&cursor->shelf);
     for (; cursor->n_slots < cursor->block_size && cistern_scope_seek(&walk->scope, &cursor->next);
          cursor->next.row++)
-        cursor->block[cursor->n_slots++] = (struct slot){ cursor->next };
+        cursor->block[cursor->n_slots++] = new_slot(cursor, cursor->next);
     if (walk->kind == CISTERN_WALK_ITEMS)
         return CISTERN_OK;
     return cistern_ask_each(&(struct cistern_questions){ searched(cursor), &walk->request,
@@ -180,9 +193,7 @@ static cistern_status settle(cistern_cursor *cursor, const cistern_answer **answ
     *answer = NULL;
     if (read_mark(cursor, slot->place) == MATCHED)
         return CISTERN_OK;
-    if (kind == CISTERN_WALK_ITEMS)
-        slot->answer = cistern_empty_answer(cistern_match_at(cursor->walk.scope.view, slot->place));
-    else if (!slot->asked)
+    if (!slot->asked)
         CISTERN_TRY(cistern_for_each(searched(cursor), 1, ask_late, cursor, NULL, err));
     if (cursor->marks)
         claim_matches(cursor, &slot->answer);
@@ -234,12 +245,16 @@ static cistern_status equip(cistern_cursor *cursor, cistern_error *err)
     const struct cistern_scope *scope = &cursor->walk.scope;
     size_t n_rows = 0;
 
-    for (size_t i = 0; i < scope->view->n_parts; i++) {
-        cursor->first_mark[i] = n_rows;
-        n_rows += scope->view->parts[i].segment->rows->n;
-    }
     cistern_shelf_init(&cursor->shelf, scope->db);
     cistern_shelf_init(&cursor->late_shelf, scope->db);
+
+    for (size_t i = 0; i < scope->view->n_parts; i++) {
+        CISTERN_TRY(cistern_screen(&cursor->parts[i].screen, scope->view->parts[i].segment,
+                                   searched(cursor), &cursor->walk.request, err));
+        cursor->parts[i].first_mark = n_rows;
+        n_rows += scope->view->parts[i].segment->rows->n;
+    }
+
     cursor->block = cistern_array_new(&scope->db->budget, CISTERN_MIN(scope->count, LARGEST_BLOCK),
                                       sizeof *cursor->block, err);
     if (!cursor->block)
@@ -261,7 +276,8 @@ static void close_walk(struct cistern_walk *walk)
 cistern_status cistern_cursor_new(cistern_cursor **out, struct cistern_walk *walk,
                                   cistern_error *err)
 {
-    cistern_cursor *cursor = calloc(1, sizeof *cursor + walk->scope.view->n_parts * sizeof(size_t));
+    cistern_cursor *cursor =
+        calloc(1, sizeof *cursor + walk->scope.view->n_parts * sizeof *cursor->parts);
 
     if (!cursor) {
         close_walk(walk);
@@ -280,6 +296,8 @@ void cistern_cursor_free(cistern_cursor *cursor)
 {
     if (!cursor)
         return;
+    for (size_t i = 0; i < cursor->walk.scope.view->n_parts; i++)
+        cistern_array_free(cursor->parts[i].screen);
     cistern_array_free(cursor->marks);
     cistern_array_free(cursor->block);
     cistern_array_free(cursor->room);

@@ -21,4 +21,8 @@ size_t cistern_minhash_plan(struct cistern_probe out[CISTERN_MAX_PROBES],
                             const struct cistern_model *model, const struct cistern_point *query,
                             double threshold, double recall, struct cistern_buffer *scratch);
 
+/* How many tables a plan reads for a query of `n_tokens`, and by how many bits; 0 for no plan. */
+uint16_t cistern_minhash_depth(uint8_t *bits, const struct cistern_model *model, size_t n_tokens,
+                               double threshold, double recall);
+
 #endif

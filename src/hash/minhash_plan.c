@@ -163,13 +163,13 @@ unsigned cistern_minhash_levels(uint32_t bits[CISTERN_MAX_LEVELS],
 }
 
 /* Finds the deepest level that misses at most `allowed`, and returns how many tables it needs. */
-static uint32_t deepest_level(uint32_t *bits, const cistern_index *index, const struct pair *pair,
+static uint32_t deepest_level(uint8_t *bits, const cistern_index *index, const struct pair *pair,
                               double allowed)
 {
     uint32_t tables = 0;
 
     for (uint32_t field = CISTERN_KEY_FIELDS; field-- > 0 && !tables;) {
-        *bits = cistern_field_end(field);
+        *bits = (uint8_t)cistern_field_end(field);
         if (ends_level(field, index->hashes))
             tables = tables_needed(pair, cistern_field_hashes(field, index->hashes), index->tables,
                                    allowed);
@@ -177,20 +177,28 @@ static uint32_t deepest_level(uint32_t *bits, const cistern_index *index, const 
     return tables;
 }
 
+uint16_t cistern_minhash_depth(uint8_t *bits, const struct cistern_model *model, size_t n_tokens,
+                               double threshold, double recall)
+{
+    const struct cistern_bins *bins = model->state;
+
+    if (threshold <= 0 || recall >= 1)
+        return 0;
+    struct pair pair = hardest_pair(n_tokens, threshold, bins->n);
+    uint32_t tables = deepest_level(bits, &model->index, &pair, (1 - recall) / 2);
+
+    /* The promise without a margin is still better than a scan. */
+    return (uint16_t)(tables ? tables : deepest_level(bits, &model->index, &pair, 1 - recall));
+}
+
 size_t cistern_minhash_plan(struct cistern_probe out[CISTERN_MAX_PROBES],
                             const struct cistern_model *model, const struct cistern_point *query,
                             double threshold, double recall, struct cistern_buffer *scratch)
 {
-    const struct cistern_bins *bins = model->state;
-    uint32_t keys[CISTERN_MAX_TABLES], tables, bits;
-    struct pair pair;
+    uint8_t bits = 0;
+    uint32_t keys[CISTERN_MAX_TABLES];
+    uint32_t tables = cistern_minhash_depth(&bits, model, query->n, threshold, recall);
 
-    if (threshold <= 0 || recall >= 1)
-        return 0;
-    pair = hardest_pair(query->n, threshold, bins->n);
-    tables = deepest_level(&bits, &model->index, &pair, (1 - recall) / 2);
-    if (!tables) /* The promise without a margin is still better than a scan. */
-        tables = deepest_level(&bits, &model->index, &pair, 1 - recall);
     if (!tables || !model->family->nearby(keys, model, query, 1, scratch))
         return 0;
     for (uint32_t table = 0; table < tables; table++)

@@ -96,11 +96,6 @@ static void file_buckets(const struct building *building, size_t table, struct c
             entries[i] = (struct cistern_filed){ key, pairs[i].row };
         directory[(key >> (32 - tables->directory_bits)) + 1] = (uint32_t)end;
         cistern_fill_count(fill, end - begin, reservoir);
-        if (tables->filters) {
-            uint64_t bits, *word = cistern_filter_word(tables, &bits, table, key);
-
-            *word |= bits;
-        }
     }
     for (size_t slot = 1; slot <= (size_t)1 << tables->directory_bits; slot++)
         directory[slot] = CISTERN_MAX(directory[slot], directory[slot - 1]);
@@ -142,8 +137,7 @@ static cistern_status build(struct building *building, cistern_error *err)
         !CISTERN_HOLD_ARRAY(shop, tables, directories, n_tables * n_slots, err) ||
         !CISTERN_NEW_ARRAY(shop, building->id_hashes, n_rows, err) ||
         (tables->model->shape.metric == CISTERN_JACCARD &&
-         !(CISTERN_HOLD_ARRAY(shop, tables, parities, n_rows, err) &&
-           CISTERN_HOLD_ARRAY(shop, tables, filters, n_tables * tables->n_filter_words, err))))
+         !CISTERN_HOLD_ARRAY(shop, tables, parities, n_rows, err)))
         return CISTERN_ENOMEM;
     CISTERN_TRY(cistern_parallel(shop->team, n_rows, 4096, summarise_rows, building, err));
     return cistern_parallel(shop->team, n_tables, grain, build_tables, building, err);
@@ -162,9 +156,6 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
     tables->n_entries = copies->n_heads;
     /* Four to eight entries a slot: a cache line. */
     tables->directory_bits = CISTERN_MAX(cistern_log2_ceil(copies->n_heads), 4) - 3;
-    /* At ten bits a key, about one absent key in fifty passes. */
-    tables->n_filter_words = (uint32_t)(copies->n_heads * 10 / 64 + 1);
-
     struct building building = { tables, keys, rows,
                                  copies, shop, .fill_lock = PTHREAD_MUTEX_INITIALIZER };
     cistern_status status = build(&building, err);

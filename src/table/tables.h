@@ -9,6 +9,7 @@
 #ifndef CISTERN_TABLE_TABLES_H
 #define CISTERN_TABLE_TABLES_H
 
+#include "base/util.h"
 #include "hash/family.h"
 #include "table/search.h"
 
@@ -27,12 +28,8 @@ struct cistern_tables {
     size_t n_entries;                  /* In each table. */
     unsigned directory_bits;
     struct cistern_filed *entries;
-    uint32_t *directories; /* For each table, 2^directory_bits + 1 positions. */
-    /* Only under Jaccard. Common tokens crowd a directory's slots, and most probes for near-copies
-     * find nothing, so each table has a Bloom filter of its whole keys to say that at once. */
-    uint64_t *filters;
-    uint32_t n_filter_words;         /* In each. */
-    struct cistern_parity *parities; /* By row. */
+    uint32_t *directories;           /* For each table, 2^directory_bits + 1 positions. */
+    struct cistern_parity *parities; /* By row; only under Jaccard. */
     cistern_fill fill;
     struct cistern_holdings holdings;
 };
@@ -46,6 +43,23 @@ void cistern_tables_free(struct cistern_tables *tables);
 
 struct cistern_parity cistern_parity_of(const struct cistern_point *set);
 
+/* False only if the two sets' Jaccard score is under `floor`. */
+static inline bool cistern_may_reach(const struct cistern_parity *a, const struct cistern_parity *b,
+                                     double floor)
+{
+    uint64_t x[4], y[4], counts = 0;
+    uint32_t total = a->size + b->size, gap = CISTERN_MAX(a->size, b->size) * 2 - total;
+
+    memcpy(x, a, sizeof x);
+    memcpy(y, b, sizeof y);
+    memcpy(y, x, sizeof a->size);
+    for (size_t i = 0; i < 4; i++)
+        counts += (uint64_t)__builtin_popcountll(x[i] ^ y[i]);
+
+    uint32_t differing = CISTERN_MAX((uint32_t)counts, gap);
+    return (double)(total - differing) / (double)(total + differing) >= floor;
+}
+
 void cistern_fill_count(cistern_fill *fill, uint64_t entries, uint64_t reservoir);
 void cistern_fill_add(cistern_fill *total, const cistern_fill *part);
 
@@ -57,23 +71,25 @@ static inline const uint32_t *cistern_directory_slot(const struct cistern_tables
     return tables->directories + table * slots + (key >> (32 - tables->directory_bits));
 }
 
-/* The word of a table's filter that stands for a key; *bits gets the key's four bits there. */
-static inline uint64_t *cistern_filter_word(const struct cistern_tables *tables, uint64_t *bits,
-                                            size_t table, uint32_t key)
-{
-    uint64_t hash = cistern_mix(key);
-
-    *bits = 0;
-    for (unsigned shift = 0; shift < 24; shift += 6)
-        *bits |= UINT64_C(1) << (hash >> shift) % 64;
-    return tables->filters + table * tables->n_filter_words +
-           cistern_below(hash, tables->n_filter_words);
-}
-
 /* Threshold search: reads the probes' buckets whole. Declines, having offered nothing, if that
  * would mean scoring more than `most` rows. */
 bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_search *search,
                            const struct cistern_probe *probes, size_t n_probes, size_t most);
+
+/* How far a row's threshold search goes: into so many tables, by so many bits of its own keys. */
+struct cistern_depth {
+    uint16_t tables;
+    uint8_t bits;
+    atomic_bool met; /* That search may find something. */
+};
+
+/* Does the first part of the threshold searches of all of `asking`'s heads at once, by merging its
+ * tables with `stored`'s, which have the same MinHash model and may be the same. Sets `met` where a
+ * search would have anything to score. */
+cistern_status cistern_tables_join(struct cistern_depth *depths,
+                                   const struct cistern_tables *asking,
+                                   const struct cistern_tables *stored, double floor,
+                                   struct cistern_team *team, cistern_error *err);
 
 enum {
     CISTERN_MOST_VOTE_EFFORT = 32

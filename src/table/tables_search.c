@@ -90,21 +90,6 @@ static void locate(struct bucket *buckets, const struct cistern_tables *tables,
     }
 }
 
-/* Copies the probes that the filters do not rule out, and returns how many. */
-static size_t keep_hopeful(struct cistern_probe *hopeful, const struct cistern_tables *tables,
-                           const struct cistern_probe *probes, size_t n)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < n; i++) {
-        uint64_t bits, word = *cistern_filter_word(tables, &bits, probes[i].table, probes[i].key);
-
-        hopeful[kept] = probes[i];
-        kept += (word & bits) == bits;
-    }
-    return kept;
-}
-
 static size_t size_of(struct bucket bucket)
 {
     return (size_t)(bucket.end - bucket.begin);
@@ -131,21 +116,6 @@ static uint32_t *tally(struct cistern_search *search, size_t *n_rows, uint16_t *
     return rows;
 }
 
-static bool may_reach(const struct cistern_parity *a, const struct cistern_parity *b, double floor)
-{
-    uint64_t x[4], y[4], counts = 0;
-    uint32_t total = a->size + b->size, gap = CISTERN_MAX(a->size, b->size) * 2 - total;
-
-    memcpy(x, a, sizeof x);
-    memcpy(y, b, sizeof y);
-    memcpy(y, x, sizeof a->size);
-    for (size_t i = 0; i < 4; i++)
-        counts += (uint64_t)__builtin_popcountll(x[i] ^ y[i]);
-
-    uint32_t differing = CISTERN_MAX((uint32_t)counts, gap);
-    return (double)(total - differing) / (double)(total + differing) >= floor;
-}
-
 static size_t keep_plausible(const struct cistern_tables *tables, struct cistern_search *search,
                              uint32_t *rows, size_t n)
 {
@@ -158,7 +128,7 @@ static size_t keep_plausible(const struct cistern_tables *tables, struct cistern
     for (size_t i = 0; i < n; i++) {
         __builtin_prefetch(&tables->parities[rows[CISTERN_MIN(i + AHEAD, n - 1)]]);
         rows[kept] = rows[i];
-        kept += may_reach(&own, &tables->parities[rows[i]], search->floor);
+        kept += cistern_may_reach(&own, &tables->parities[rows[i]], search->floor);
     }
     return kept;
 }
@@ -170,16 +140,8 @@ bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_s
         ENTRIES_A_SCORE = 16
     }; /* What reading one costs beside scoring one. */
     struct bucket buckets[CISTERN_MAX_PROBES];
-    struct cistern_probe hopeful[CISTERN_MAX_TABLES];
     size_t n_entries = 0, n = 0, kept = 0;
 
-    /* A MinHash plan has one depth, and at most one probe a table. */
-    if (tables->filters && probes->bits == 32) {
-        n_probes = keep_hopeful(hopeful, tables, probes, n_probes);
-        probes = hopeful;
-    }
-    if (n_probes == 0)
-        return true;
     locate(buckets, tables, probes, n_probes);
     for (size_t i = 0; i < n_probes; i++)
         n_entries += size_of(buckets[i]);
