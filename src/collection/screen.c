@@ -22,9 +22,9 @@ static bool pays(const struct cistern_segment *asking, const struct cistern_scop
                  const struct cistern_request *request)
 {
     const struct cistern_view *view = searched->view;
+    struct cistern_request own = cistern_request_within(searched, request);
 
-    if (!asking->tables || !request->has_threshold || cistern_request_is_exact(request) ||
-        cistern_scope_is_small(searched) ||
+    if (!asking->tables || !own.has_threshold || cistern_request_is_exact(&own) ||
         asking->rows->n * STORED_ROWS_AN_ASKING_ONE < cistern_view_count(view))
         return false;
     for (size_t i = 0; i < view->n_parts; i++)
