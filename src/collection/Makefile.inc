@@ -1,6 +1,7 @@
 libengine_la_SOURCES += \
 	%D%/ask.c %D%/ask.h \
 	%D%/catalog.c %D%/catalog.h \
+	%D%/classifier.c %D%/classifier.h \
 	%D%/collection.c %D%/collection.h \
 	%D%/compare.c \
 	%D%/curve.c %D%/curve.h \

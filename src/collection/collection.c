@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "collection/classifier.h"
+
 enum {
     DEFAULT_SEED = 7411
 };
@@ -82,6 +84,7 @@ void cistern_collection_free(struct cistern_collection *collection)
     atomic_fetch_sub(&collection->db->live_bytes, cistern_view_live_bytes(collection->view));
     cistern_view_free(collection->view);
     cistern_model_free(collection->trained);
+    cistern_classifier_free(collection->classifier);
     cistern_combiner_destroy(&collection->writers);
     free(collection);
 }

@@ -37,9 +37,14 @@ static cistern_status take(void *context, const struct cistern_record *records, 
                          err);
 }
 
+static cistern_status learn(void *collection, cistern_text classifier, cistern_error *err)
+{
+    return cistern_teach(collection, classifier, err);
+}
+
 struct cistern_loader cistern_loader_for(struct cistern_collection *collection)
 {
-    return (struct cistern_loader){ begin, take, collection };
+    return (struct cistern_loader){ begin, take, collection, learn };
 }
 
 cistern_status cistern_load_finish(struct cistern_collection *collection, cistern_error *err)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collection/catalog.h"
+#include "collection/classifier.h"
 #include "collection/load.h"
 #include "collection/scope.h"
 
@@ -30,7 +31,15 @@ static cistern_status begin_snapshot(cistern_snapshot *snapshot,
         snapshot->writer = cistern_snapshot_writer_new(&snapshot->piece, &collection->settings,
                                                        (cistern_text){ state.data, state.size });
     cistern_buffer_free(&state);
-    return snapshot->writer ? CISTERN_OK : cistern_no_memory(err);
+    if (!snapshot->writer)
+        return cistern_no_memory(err);
+
+    struct cistern_classifier *classifier = cistern_collection_classifier(collection);
+    if (classifier)
+        cistern_snapshot_write_classifier(snapshot->writer, &snapshot->piece,
+                                          (cistern_text){ classifier->bytes, classifier->size });
+    cistern_classifier_free(classifier);
+    return CISTERN_OK;
 }
 
 cistern_status cistern_snapshot_new(cistern *db, cistern_snapshot **out, const char *name,

@@ -1,5 +1,6 @@
 #include "collection/write.h"
 
+#include "collection/classifier.h"
 #include "collection/prepare.h"
 #include "collection/upkeep.h"
 
@@ -151,6 +152,31 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
     else if (err)
         *err = write.error;
     return write.status;
+}
+
+cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
+                             cistern_error *err)
+{
+    struct cistern_classifier *classifier;
+
+    CISTERN_TRY(cistern_classifier_new(&classifier, collection, bytes, err));
+    pthread_mutex_lock(&collection->writing);
+    cistern_status status =
+        atomic_load(&collection->dropped)
+            ? cistern_fail(err, CISTERN_ENOTFOUND, "the collection was deleted")
+            : cistern_collection_commit(collection, (struct cistern_commit){ .classifier = bytes },
+                                        err);
+    if (status == CISTERN_OK) {
+        struct cistern_classifier *learnt = classifier;
+
+        pthread_mutex_lock(&collection->lock);
+        classifier = collection->classifier;
+        collection->classifier = learnt;
+        pthread_mutex_unlock(&collection->lock);
+    }
+    pthread_mutex_unlock(&collection->writing);
+    cistern_classifier_free(classifier);
+    return status;
 }
 
 cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)

@@ -5,6 +5,11 @@
 
 #include "store/codec.h"
 
+enum {
+    HAS_STATE = 1,
+    HAS_CLASSIFIER = 2
+};
+
 cistern_status cistern_catalog_create(struct cistern_database *db, cistern_error *err)
 {
     return cistern_sql_run(db, err,
@@ -17,7 +22,8 @@ static void encode_entry(struct cistern_buffer *out, const struct cistern_entry 
 
     cistern_encode_number(out, entry->standing, 1);
     if (entry->standing == CISTERN_LIVE) {
-        cistern_encode_number(out, entry->has_state, 1);
+        cistern_encode_number(
+            out, entry->has_state * HAS_STATE | entry->has_classifier * HAS_CLASSIFIER, 1);
         cistern_encode_number(out, entry->count, 8);
         cistern_encode_number(out, entry->key_sum, 8);
         cistern_encode_settings(out, &entry->settings);
@@ -44,7 +50,10 @@ static bool decode_entry(struct cistern_entry *entry, cistern_text bytes)
     entry->standing = (enum cistern_standing)cistern_decode_number(&in, 1);
     if (entry->standing != CISTERN_LIVE)
         return entry->standing == CISTERN_DROPPED;
-    entry->has_state = cistern_decode_number(&in, 1);
+
+    uint64_t flags = cistern_decode_number(&in, 1);
+    entry->has_state = flags & HAS_STATE;
+    entry->has_classifier = flags & HAS_CLASSIFIER;
     entry->count = cistern_decode_number(&in, 8);
     entry->key_sum = cistern_decode_number(&in, 8);
     entry->settings = cistern_decode_settings(&in);

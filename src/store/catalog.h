@@ -17,7 +17,7 @@ struct cistern_entry {
     cistern_name name; /* Empty until it is named. An unreadable entry always has one. */
     cistern_settings settings;
     uint64_t count, key_sum; /* Of its items. */
-    bool has_state;
+    bool has_state, has_classifier;
 };
 
 cistern_status cistern_catalog_create(struct cistern_database *db, cistern_error *err);

@@ -5,6 +5,7 @@
 #include "store/codec.h"
 
 enum {
+    CLASSIFIER_KEY = -2,
     STATE_KEY = -1, /* Sorts before every item. */
     KEY_BITS = 40
 };
@@ -54,12 +55,15 @@ static cistern_status write_row(struct writer *writer, int64_t key, cistern_erro
     return CISTERN_OK;
 }
 
-static cistern_status write_state(struct writer *writer, cistern_error *err)
+static cistern_status write_blob(struct writer *writer, bool *has, int64_t key, cistern_text bytes,
+                                 cistern_error *err)
 {
+    if (!bytes.data)
+        return CISTERN_OK;
     CISTERN_TRY(prepare(writer, "REPLACE INTO items_%llu VALUES (?, ?)", err));
-    cistern_buffer_append(&writer->row, writer->commit->state.data, writer->commit->state.size);
-    writer->entry->has_state = true;
-    return write_row(writer, STATE_KEY, err);
+    cistern_buffer_append(&writer->row, bytes.data, bytes.size);
+    *has = true;
+    return write_row(writer, key, err);
 }
 
 /* OR FAIL spares SQLite a journal for each statement; a failure undoes the whole transaction. */
@@ -101,8 +105,11 @@ cistern_status cistern_records_write(struct cistern_database *db, struct cistern
                                      const struct cistern_commit *commit, cistern_error *err)
 {
     struct writer writer = { .db = db, .entry = entry, .commit = commit };
-    cistern_status status = commit->state.data ? write_state(&writer, err) : CISTERN_OK;
+    cistern_status status = write_blob(&writer, &entry->has_state, STATE_KEY, commit->state, err);
 
+    if (status == CISTERN_OK)
+        status =
+            write_blob(&writer, &entry->has_classifier, CLASSIFIER_KEY, commit->classifier, err);
     if (status == CISTERN_OK && commit->n_puts)
         status = write_puts(&writer, err);
     if (status == CISTERN_OK && commit->n_deletes)
@@ -117,6 +124,7 @@ cistern_status cistern_records_write(struct cistern_database *db, struct cistern
 struct reader {
     const struct cistern_entry *entry;
     struct cistern_intake intake;
+    struct cistern_buffer classifier; /* It lies before the state, but is handed over after. */
     bool begun;
     int64_t last_key;
     uint64_t count, key_sum;
@@ -146,6 +154,10 @@ static cistern_status read_row(void *context, sqlite3_stmt *row, cistern_error *
     CISTERN_TRY(cistern_sql_blob(&bytes, row, 1, err));
     if (!cistern_unseal(&bytes, row_seed(reader->entry, key)))
         return bad_row(key, "fails its checksum", err);
+    if (key == CLASSIFIER_KEY)
+        return cistern_buffer_append(&reader->classifier, bytes.data, bytes.size)
+                   ? CISTERN_OK
+                   : cistern_no_memory(err);
     if (!reader->begun && key == STATE_KEY)
         return begin(reader, bytes, err);
     if (!reader->begun || key <= reader->last_key)
@@ -161,6 +173,7 @@ static cistern_status read_rows(struct cistern_database *db, struct reader *read
                                 cistern_error *err)
 {
     const struct cistern_entry *entry = reader->entry;
+    const struct cistern_loader *loader = &reader->intake.loader;
     sqlite3_stmt *select;
 
     if (!entry->has_state)
@@ -172,6 +185,12 @@ static cistern_status read_rows(struct cistern_database *db, struct reader *read
         return cistern_fail(err, CISTERN_EDAMAGED,
                             "the %" PRIu64 " rows found are not the %" PRIu64 " that were written",
                             reader->count, entry->count);
+    if (entry->has_classifier != (reader->classifier.size > 0))
+        return bad_row(CLASSIFIER_KEY, "is missing or out of place", err);
+    if (entry->has_classifier)
+        CISTERN_TRY(
+            loader->learn(loader->context,
+                          (cistern_text){ reader->classifier.data, reader->classifier.size }, err));
     return cistern_intake_flush(&reader->intake, err);
 }
 
@@ -182,5 +201,6 @@ cistern_status cistern_records_load(struct cistern_database *db, const struct ci
     cistern_status status = read_rows(db, &reader, err);
 
     cistern_intake_free(&reader.intake);
+    cistern_buffer_free(&reader.classifier);
     return status;
 }

@@ -9,7 +9,7 @@
 cistern_status cistern_records_create(struct cistern_database *db, uint64_t collection,
                                       cistern_error *err);
 
-/* Writes the commit's state, puts and deletes, and counts them in `entry`. */
+/* Writes the commit's state, classifier, puts and deletes, and counts them in `entry`. */
 cistern_status cistern_records_write(struct cistern_database *db, struct cistern_entry *entry,
                                      const struct cistern_commit *commit, cistern_error *err);
 

@@ -1,5 +1,7 @@
-/* A snapshot is a preamble, then frames: one head, an item each, one end. Each frame's checksum is
- * seeded with the one before, so frames cannot be left out, repeated or moved. */
+/* A snapshot is a preamble, then frames: one head, perhaps a classifier, an item each, one end.
+ * Each frame's checksum is seeded with the one before, so frames cannot be left out, repeated or
+ * moved.
+ */
 #include "store/snapshot.h"
 
 #include <inttypes.h>
@@ -13,7 +15,8 @@ static const char magic[8] = "CISTERN\n";
 enum frame_kind {
     HEAD = 1,
     ITEM,
-    END
+    END,
+    CLASSIFIER
 };
 
 enum {
@@ -23,7 +26,7 @@ enum {
 
 /* What the reader will buffer before it has seen a checksum. */
 static const size_t largest_payload[] = {
-    [HEAD] = 1 << 30, [ITEM] = 4 * CISTERN_MAX_ITEM_BYTES, [END] = 8
+    [HEAD] = 1 << 30, [ITEM] = 4 * CISTERN_MAX_ITEM_BYTES, [END] = 8, [CLASSIFIER] = 1 << 30
 };
 
 /* ---- Writing ---- */
@@ -70,6 +73,15 @@ struct cistern_snapshot_writer *cistern_snapshot_writer_new(struct cistern_buffe
     cistern_buffer_append(out, state.data, state.size);
     end_frame(writer, out, start);
     return writer;
+}
+
+void cistern_snapshot_write_classifier(struct cistern_snapshot_writer *writer,
+                                       struct cistern_buffer *out, cistern_text classifier)
+{
+    size_t start = begin_frame(out, CLASSIFIER);
+
+    cistern_buffer_append(out, classifier.data, classifier.size);
+    end_frame(writer, out, start);
 }
 
 void cistern_snapshot_write_item(struct cistern_snapshot_writer *writer, struct cistern_buffer *out,
@@ -157,7 +169,8 @@ static cistern_status read_frame_header(struct cistern_snapshot_reader *reader, 
     struct cistern_decoder in = pending_bytes(reader);
     uint64_t kind = cistern_decode_number(&in, 4);
     size_t size = cistern_decode_number(&in, 4);
-    bool in_place = reader->offset == PREAMBLE_SIZE ? kind == HEAD : kind == ITEM || kind == END;
+    bool in_place =
+        reader->offset == PREAMBLE_SIZE ? kind == HEAD : kind >= ITEM && kind <= CLASSIFIER;
 
     if (!in_place || size > largest_payload[kind])
         return altered(reader, err);
@@ -174,6 +187,15 @@ static cistern_status read_head(struct cistern_snapshot_reader *reader, struct c
     cistern_text state = cistern_decode_bytes(&in, in.rest.size);
 
     return in.failed ? altered(reader, err) : loader->begin(loader->context, &settings, state, err);
+}
+
+static cistern_status read_classifier(struct cistern_snapshot_reader *reader,
+                                      struct cistern_decoder in, cistern_error *err)
+{
+    const struct cistern_loader *loader = &reader->intake.loader;
+
+    return reader->count || !in.rest.size ? altered(reader, err)
+                                          : loader->learn(loader->context, in.rest, err);
 }
 
 static cistern_status read_item(struct cistern_snapshot_reader *reader, struct cistern_decoder in,
@@ -201,7 +223,9 @@ static cistern_status read_frame(struct cistern_snapshot_reader *reader, cistern
         return cistern_decode_number(&in, 8) != reader->count || in.failed ? altered(reader, err)
                                                                            : CISTERN_OK;
     }
-    CISTERN_TRY(kind == HEAD ? read_head(reader, in, err) : read_item(reader, in, err));
+    CISTERN_TRY(kind == HEAD   ? read_head(reader, in, err)
+                : kind == ITEM ? read_item(reader, in, err)
+                               : read_classifier(reader, in, err));
     expect_frame(reader);
     return CISTERN_OK;
 }

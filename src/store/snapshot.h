@@ -11,6 +11,8 @@ struct cistern_snapshot_writer;
 struct cistern_snapshot_writer *cistern_snapshot_writer_new(struct cistern_buffer *out,
                                                             const cistern_settings *settings,
                                                             cistern_text state);
+void cistern_snapshot_write_classifier(struct cistern_snapshot_writer *writer,
+                                       struct cistern_buffer *out, cistern_text classifier);
 void cistern_snapshot_write_item(struct cistern_snapshot_writer *writer, struct cistern_buffer *out,
                                  const cistern_item *item);
 void cistern_snapshot_write_end(struct cistern_snapshot_writer *writer, struct cistern_buffer *out);

@@ -29,6 +29,7 @@ struct cistern_commit {
     const cistern_settings *settings; /* In the collection's first commit. */
     const char *name;                 /* Names it, and drops any other collection of that name. */
     cistern_text state;               /* Replaces the trained state. */
+    cistern_text classifier;          /* Replaces what was learnt from labels. */
 
     /* `put` may be called from another thread, and more than once for an `i`. */
     size_t n_puts;
@@ -64,6 +65,9 @@ struct cistern_loader {
     cistern_status (*take)(void *context, const struct cistern_record *records, size_t n,
                            cistern_error *err);
     void *context;
+
+    /* At any time after `begin`, if the collection has learnt from labels. */
+    cistern_status (*learn)(void *context, cistern_text classifier, cistern_error *err);
 };
 
 /* CISTERN_EDAMAGED if a checksum fails or a row is missing; then discard what was taken.

@@ -38,6 +38,15 @@ static cistern_status echo_items(void *context, const struct cistern_record *rec
     return CISTERN_OK;
 }
 
+static cistern_status echo_classifier(void *context, cistern_text classifier, cistern_error *err)
+{
+    struct echo *echo = context;
+
+    (void)err;
+    cistern_snapshot_write_classifier(echo->writer, &echo->out, classifier);
+    return CISTERN_OK;
+}
+
 static struct cistern_buffer reseal(cistern_text bytes)
 {
     struct cistern_decoder in = { .rest = bytes };
@@ -63,7 +72,7 @@ static struct cistern_buffer reseal(cistern_text bytes)
 static void read_and_echo(cistern_text bytes, size_t piece)
 {
     struct echo echo = { 0 };
-    struct cistern_loader loader = { echo_head, echo_items, &echo };
+    struct cistern_loader loader = { echo_head, echo_items, &echo, echo_classifier };
     struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader);
 
     for (size_t at = 0; at < bytes.size; at += piece)

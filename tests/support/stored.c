@@ -95,6 +95,16 @@ static cistern_status note_head(void *context, const cistern_settings *settings,
     return CISTERN_OK;
 }
 
+static cistern_status note_classifier(void *context, cistern_text classifier, cistern_error *err)
+{
+    struct loaded *loaded = context;
+
+    (void)err;
+    snprintf(loaded->classifier, sizeof loaded->classifier, "%.*s", (int)classifier.size,
+             classifier.data);
+    return CISTERN_OK;
+}
+
 static cistern_status check_records(void *context, const struct cistern_record *records, size_t n,
                                     cistern_error *err)
 {
@@ -116,7 +126,7 @@ static cistern_status check_records(void *context, const struct cistern_record *
 struct cistern_loader checking_loader(struct loaded *loaded)
 {
     *loaded = (struct loaded){ 0 };
-    return (struct cistern_loader){ note_head, check_records, loaded };
+    return (struct cistern_loader){ note_head, check_records, loaded, note_classifier };
 }
 
 cistern_status load_named(struct cistern_store *store, struct loaded *out, const char *name,

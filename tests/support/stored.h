@@ -25,7 +25,7 @@ uint64_t collection_named(struct cistern_store *store, const char *name);
 
 struct loaded {
     cistern_settings settings;
-    char state[32];
+    char state[32], classifier[32];
     uint64_t count, first, last; /* Of the records' numbers, which must ascend. */
 };
 

@@ -26,6 +26,7 @@ static struct cistern_buffer make_snapshot(size_t n)
         cistern_snapshot_writer_new(&out, &every_setting, cistern_text_of("state"));
     struct sample sample;
 
+    cistern_snapshot_write_classifier(writer, &out, cistern_text_of("learnt"));
     for (size_t i = 0; i < n; i++) {
         cistern_item item = sample_item(&sample, (cistern_type)(1 + i % 4), i, i);
 
@@ -76,6 +77,7 @@ static void a_snapshot_reads_back_in_pieces_of_any_size(void **state)
             assert_ok(read_snapshot(&loaded, bytes.data, bytes.size, pieces[p], &err));
             assert_int_equal(loaded.count, counts[c]);
             assert_string_equal(loaded.state, "state");
+            assert_string_equal(loaded.classifier, "learnt");
         }
         cistern_buffer_free(&bytes);
     }

@@ -10,7 +10,8 @@ static void commits_survive_reopening(void **folder)
 {
     struct cistern_store *store = open_store(*folder);
     uint64_t collection = add_collection(store, "points", 0, 30000);
-    struct cistern_commit more = { collection, .state = CISTERN_TEXT_OF("trained") };
+    struct cistern_commit more = { collection, .state = CISTERN_TEXT_OF("trained"),
+                                   .classifier = CISTERN_TEXT_OF("learnt") };
     struct loaded loaded;
 
     add_collection(store, "empty", 0, 0);
@@ -23,6 +24,7 @@ static void commits_survive_reopening(void **folder)
     assert_holds(store, "empty", 0, 0);
     assert_ok(load_named(store, &loaded, "points", &err));
     assert_string_equal(loaded.state, "trained");
+    assert_string_equal(loaded.classifier, "learnt");
     assert_int_equal(loaded.settings.dim, SAMPLE_DIM);
     assert_true(cistern_store_new_collection(store) > collection_named(store, "empty"));
     cistern_store_close(store);

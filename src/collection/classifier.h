@@ -1,0 +1,24 @@
+/* What a collection has learnt from its labels. Unlike an index's trained state it cannot be made
+ * again from the items, so it is written like them: durably, in order, and to every node. */
+#ifndef CISTERN_COLLECTION_CLASSIFIER_H
+#define CISTERN_COLLECTION_CLASSIFIER_H
+
+#include "collection/collection.h"
+
+/* Immutable, and counted. */
+struct cistern_classifier {
+    atomic_size_t refs;
+    size_t size;
+    char *bytes; /* As stored. */
+};
+
+/* The current one, for the caller to free; or NULL. */
+struct cistern_classifier *cistern_collection_classifier(struct cistern_collection *collection);
+void cistern_classifier_free(struct cistern_classifier *classifier);
+
+/* Checks `bytes`, which may come from a snapshot, and makes a classifier of a copy. */
+cistern_status cistern_classifier_new(struct cistern_classifier **out,
+                                      const struct cistern_collection *collection,
+                                      cistern_text bytes, cistern_error *err);
+
+#endif
