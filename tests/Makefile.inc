@@ -15,3 +15,4 @@ include tests/hashing.am
 include tests/search.am
 include tests/http/Makefile.inc
 include tests/packages.am
+include tests/console.am

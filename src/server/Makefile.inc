@@ -27,8 +27,8 @@ libserver_la_SOURCES = \
 server_files = \
 	%D%/openapi.json \
 	%D%/console/api.js \
+	%D%/console/base.css \
 	%D%/console/collection.js \
-	%D%/console/console.css \
 	%D%/console/content.js \
 	%D%/console/create.js \
 	%D%/console/csv.js \
@@ -38,18 +38,24 @@ server_files = \
 	%D%/console/duplicates.js \
 	%D%/console/format.js \
 	%D%/console/icon.svg \
-	%D%/console/import.js \
 	%D%/console/index.html \
 	%D%/console/item.js \
 	%D%/console/json.js \
 	%D%/console/jsonl.js \
 	%D%/console/key.js \
+	%D%/console/layout.css \
 	%D%/console/lines.js \
 	%D%/console/load.js \
 	%D%/console/main.js \
+	%D%/console/parts.css \
 	%D%/console/plot.js \
+	%D%/console/progress.js \
 	%D%/console/quality.js \
+	%D%/console/records.js \
+	%D%/console/sample.js \
 	%D%/console/search.js \
+	%D%/console/source.js \
+	%D%/console/upload.js \
 	%D%/console/welcome.js
 EXTRA_DIST += $(server_files)
 nodist_libserver_la_SOURCES = server_files.c

@@ -96,7 +96,7 @@ async function* recordsOf(rows, columns) {
   }
 }
 
-/** A source, as import.js describes it. `headerLine` overrides the search for the header. */
+/** A source, as source.js describes it. `headerLine` overrides the search for the header. */
 export async function openTable(file, headerLine) {
   const lines = await take(fileLines(file), (headerLine ?? 0) + SAMPLE_LINES);
   const stated = /^sep=(.)$/.exec(lines[0].text)?.[1];

@@ -13,7 +13,7 @@ function deviceName({ device, instructions, threads }) {
 /** Also names the device in the side bar. */
 export async function fetchInfo(signal) {
   const info = await request(CALL, signal);
-  document.getElementById("device").textContent = `Device: ${deviceName(info)}`;
+  document.getElementById("device").textContent = `Device: ${info.device?.name ?? "CPU"}`;
   return info;
 }
 

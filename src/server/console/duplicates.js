@@ -7,6 +7,7 @@ import { itemView, scoreBadge, tokensOf } from "./item.js";
 
 const PAGE_GROUPS = 10;
 const PAGE_DUPLICATES = 5;
+const SETTLE_MS = 150; // A held arrow key would otherwise start a search at every step.
 
 /** Distances and dot products have no fixed range, so it is taken from some items' neighbours. */
 async function sliderRange({ name, metric }, signal) {
@@ -103,6 +104,7 @@ export async function duplicatesView(collection, app, leaving) {
   const exact = el("input", { type: "number", step: "any", value, class: "short" });
   const [command, output] = [el("div"), el("div", { class: "stack" }, muted("Looking…"))];
   const run = runner(output, leaving);
+  let timer;
 
   const find = () => {
     const call = { path: pathOf(collection.name, "duplicates"), query: { threshold: exact.value } };
@@ -111,7 +113,10 @@ export async function duplicatesView(collection, app, leaving) {
     run((signal) => showGroups(collection, call, output, signal));
   };
   slider.oninput = () => (exact.value = slider.value);
-  slider.onchange = exact.onchange = find;
+  slider.onchange = exact.onchange = () => {
+    clearTimeout(timer);
+    timer = setTimeout(find, SETTLE_MS);
+  };
   find();
   const meaning = collection.metric === "euclidean" ? "distance at most" : `${collection.metric} at least`;
   return [card(row(field(`Threshold: ${meaning}`, slider), field("Value", exact)), command), output];

@@ -58,7 +58,7 @@ function metadataView(metadata = {}) {
 
 export function scoreBadge(score) {
   const exact = asText(score);
-  const short = rounded(Number(exact), 4);
+  const short = rounded(Number(exact), Math.abs(exact) < 1 ? 3 : 4);
   return el("span", { class: "badge", title: exact }, short === "1" && exact !== "1" ? "≈1" : short);
 }
 

@@ -24,7 +24,7 @@ async function* recordsOf(lines) {
   }
 }
 
-/** A source, as import.js describes it. */
+/** A source, as source.js describes it. */
 export async function openJsonl(file) {
   const records = (onBytes) => recordsOf(fileLines(file, onBytes));
   const sample = await take(records(), SAMPLE_RECORDS);

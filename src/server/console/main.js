@@ -4,20 +4,21 @@ import { pathOf, request } from "./api.js";
 import { collectionView, summaryOf } from "./collection.js";
 import { createView } from "./create.js";
 import { deviceView, fetchInfo } from "./device.js";
-import { button, el, fill, problem, row } from "./dom.js";
+import { button, el, empty, fill, problem, row } from "./dom.js";
 import { whole } from "./format.js";
 import { welcomeView } from "./welcome.js";
 
 const REFRESH_MS = 2000;
+const PAGES = new Map([["new", createView], ["device", deviceView]]);
 
 const main = document.querySelector("main");
 const app = { collections: [], refresh };
-let visit, timer;
+let visit, timer, isConnected;
 
 function currentPlace() {
   const [path, query] = location.hash.slice(1).split("?");
   const [page, name, tab] = path.split("/");
-  const view = name ? collectionView : page === "new" ? createView : page === "device" ? deviceView : welcomeView;
+  const view = name ? collectionView : (PAGES.get(page) ?? welcomeView);
   return { view, name, tab, parameters: new URLSearchParams(query) };
 }
 
@@ -35,7 +36,9 @@ function showCollections() {
 
 /** Updates the side bar and the heading, and goes on doing so while the index is optimizing. */
 async function refresh() {
+  isConnected = false;
   app.collections = (await request({ path: pathOf() })).collections;
+  isConnected = true;
   showCollections();
 
   const shown = app.collections.find(({ name }) => name === currentPlace().name);
@@ -43,6 +46,11 @@ async function refresh() {
   if (shown && summary) summary.textContent = summaryOf(shown);
   clearTimeout(timer);
   if (shown?.status === "optimizing") timer = setTimeout(() => refresh().catch(() => {}), REFRESH_MS);
+}
+
+function failureView(error) {
+  if (error.status !== 401) return [problem(error), row(button("Try again", show))];
+  return empty("A key is needed", button("Enter the key", show, "primary"));
 }
 
 async function show() {
@@ -54,7 +62,7 @@ async function show() {
     await Promise.all([refresh(), fetchInfo(signal)]);
     content = await place.view(app, signal, place);
   } catch (error) {
-    content = [problem(error), row(button(error.status === 401 ? "Enter the key" : "Try again", show))];
+    content = failureView(error);
   }
   if (signal.aborted) return;
   document.title = place.name ? `${place.name} · Cistern` : "Cistern";
@@ -67,6 +75,9 @@ addEventListener("hashchange", async () => {
   scrollTo(0, 0);
   (main.querySelector("input") ?? main.querySelector("[aria-current]") ?? main).focus();
 });
+
+// A command may have been run in a shell meanwhile.
+addEventListener("focus", () => isConnected && refresh().catch(() => {}));
 
 // Otherwise a file that misses the drop zone would replace the page.
 addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());

@@ -16,6 +16,17 @@ function axis(least, most, from, to, finest = 0) {
   return { ticks, at: (value) => from + ((value / step - first) / (last - first)) * (to - from) };
 }
 
+/** The same for values that span powers of ten, with ticks at 1, 3, 10, 30 and so on. */
+function logAxis(least, most, from, to) {
+  const tickAt = (step) => (step % 2 ? 3 : 1) * 10 ** Math.floor(step / 2);
+  let [first, last] = [2 * Math.floor(Math.log10(least)), 2 * Math.ceil(Math.log10(most) + 1e-9)];
+  if (tickAt(first + 1) <= least) first++;
+  if (tickAt(last - 1) > most) last--;
+  const ticks = Array.from({ length: last - first + 1 }, (_, i) => tickAt(first + i));
+  const share = (value) => Math.log(value / ticks[0]) / Math.log(ticks.at(-1) / ticks[0]);
+  return { ticks, at: (value) => from + share(value) * (to - from) };
+}
+
 function frame({ title, xTitle, yTitle, yFormat }, y, marks) {
   const rule = (tick) => [
     svg("line", { x1: LEFT, x2: RIGHT, y1: y.at(tick), y2: y.at(tick) }),
@@ -47,13 +58,14 @@ export function barPlot(bars, words) {
   return frame(words, y, bars.map(bar));
 }
 
-/** `points` are { x, y, note }, with y a share. */
+/** `points` are { x, y, note }, with x above 0 and y a share. They are joined in order. */
 export function sharePlot(points, words) {
-  const x = axis(0, Math.max(...points.map((point) => point.x)), LEFT, RIGHT);
+  const xs = points.map((point) => point.x);
+  const x = logAxis(Math.min(...xs), Math.max(...xs), LEFT, RIGHT);
   const y = axis(Math.min(0.9, ...points.map((point) => point.y)), 1, BOTTOM, TOP);
   const dot = (point) =>
     svg("circle", { cx: x.at(point.x), cy: y.at(point.y), r: 4.5 }, svg("title", {}, point.note));
-  const line = points.toSorted((a, b) => a.x - b.x).map((point) => [x.at(point.x), y.at(point.y)]);
+  const line = points.map((point) => [x.at(point.x), y.at(point.y)]);
   return frame(words, y, [
     x.ticks.map((tick) => text(x.at(tick), BOTTOM + 18, "middle", words.xFormat(tick))),
     svg("polyline", { points: line.join(" ") }),

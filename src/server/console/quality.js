@@ -37,17 +37,17 @@ function fillCard({ name, index, fill: buckets }) {
 
 function recallReport(runs) {
   const asked = ({ target }) => (target === 1 ? "exact" : percent(target));
-  const points = runs.map((run) => ({ x: run.latency_us.mean, y: run.recall, note: `Asked for ${asked(run)}` }));
-  const cells = (run) => [asked(run), percent(run.recall), duration(run.latency_us.mean), duration(run.latency_us.p99)];
+  const points = runs.map((run) => ({ x: Math.max(0.1, run.latency_us.p50), y: run.recall, note: `Asked for ${asked(run)}` }));
+  const cells = (run) => [asked(run), percent(run.recall), duration(run.latency_us.p50), duration(run.latency_us.p99)];
   return [
     sharePlot(points, {
       title: "Recall against latency; the table below has the figures",
-      xTitle: "Mean time of a search",
+      xTitle: "Median time of a search",
       yTitle: "Recall",
       xFormat: duration,
       yFormat: percent,
     }),
-    table(["Asked for", "Found", "Mean", "99th percentile"], runs.map(cells)),
+    table(["Asked for", "Found", "Median", "99th percentile"], runs.map(cells)),
   ];
 }
 

@@ -1,11 +1,20 @@
 // The first page.
 import { pathOf } from "./api.js";
 import { curlBox } from "./curl.js";
-import { el, muted } from "./dom.js";
-import { loadView } from "./load.js";
+import { button, el, muted } from "./dom.js";
+import { fileLoader } from "./load.js";
+import { sampleFile } from "./sample.js";
+
+function firstSteps(choose) {
+  const item = { id: "a", text: "the quick brown fox" };
+  const sample = button("Try a small sample", () => choose([sampleFile()]), "link");
+  return [
+    muted("No file at hand? ", sample, ", or store a first item from a shell:"),
+    curlBox({ path: pathOf("notes", "items"), json: item }),
+  ];
+}
 
 export function welcomeView(app, leaving) {
-  const item = { id: "a", text: "the quick brown fox" };
   return [
     el("h1", {}, app.collections.length > 0 ? "Load a file" : "Welcome to Cistern"),
     muted(
@@ -14,8 +23,6 @@ export function welcomeView(app, leaving) {
       el("a", { href: "#new" }, "create the collection first"),
       ".",
     ),
-    loadView(null, app, leaving),
-    muted("No file at hand? This stores a first item:"),
-    curlBox({ path: pathOf("notes", "items"), json: item }),
+    fileLoader(null, app, leaving, firstSteps),
   ];
 }

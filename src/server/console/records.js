@@ -1,29 +1,13 @@
-// Turns a file's records into items, and stores them. The file is streamed twice: first to check
-// it and to learn which columns are numbers, so that a malformed file stores nothing.
+// Turns a source's records into items, by a plan: { source, name, type, column, idColumn }.
 //
-// A source has `columns`, and `records(onBytes)`, which yields { line, values: Map }. A table also
-// has `headerLine`. A plan is { source, name, type, column, idColumn }.
-import { pathOf, request } from "./api.js";
+// The file is streamed twice. check() goes first and learns which columns are numbers, so that a
+// malformed file stores nothing.
 import { contentOf } from "./content.js";
-import { openTable } from "./csv.js";
 import { clipped } from "./format.js";
 import { asText, exactNumber, isObject } from "./json.js";
-import { openJsonl } from "./jsonl.js";
-import { fileLines, lineError } from "./lines.js";
+import { lineError } from "./lines.js";
 
-const BATCH_ITEMS = 5000;
-const BATCH_LENGTH = 1 << 20;
 const NUMBER = /^-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?$/;
-
-export async function openSource(file, headerLine) {
-  for await (const { text } of fileLines(file)) {
-    if (!text.trim()) continue;
-    const isTable = /\.(csv|tsv|tab)$/i.test(file.name);
-    const isJson = !isTable && (/json/i.test(file.name.split(".").at(-1)) || /^\s*\{/.test(text));
-    return isJson ? openJsonl(file) : openTable(file, headerLine);
-  }
-  throw new Error("This file is empty.");
-}
 
 function isBlank(value) {
   return value === undefined || value === null || (value.trim?.() ?? value).length === 0;
@@ -64,7 +48,7 @@ function itemOf(plan, values, row, textColumns) {
   return { id, ...item };
 }
 
-async function* itemsOf(plan, textColumns, onBytes, signal) {
+export async function* itemsOf(plan, textColumns, onBytes, signal) {
   let row = 0;
   for await (const { line, values } of plan.source.records(onBytes)) {
     signal.throwIfAborted();
@@ -90,35 +74,4 @@ export async function check(plan, onBytes, signal) {
   }
   if (survey.total === 0) throw new Error(`No record has anything in "${plan.column}".`);
   return survey;
-}
-
-async function* batchesOf(items) {
-  let batch = [];
-  let length = 0;
-  for await (const { line, item } of items) {
-    if (!item) continue;
-    batch.push({ line, json: JSON.stringify(item) });
-    length += batch.at(-1).json.length;
-    if (batch.length < BATCH_ITEMS && length < BATCH_LENGTH) continue;
-    yield batch;
-    [batch, length] = [[], 0];
-  }
-  if (batch.length > 0) yield batch;
-}
-
-export function storeCall(plan, batch) {
-  return { path: pathOf(plan.name, "items"), ndjson: batch.map(({ json }) => json).join("\n") };
-}
-
-/** `onStored(n, batch)` hears of each n items that are on disk. A batch that has left is awaited. */
-export async function store(plan, survey, onStored, signal) {
-  for await (const batch of batchesOf(itemsOf(plan, survey.textColumns, undefined, signal))) {
-    try {
-      onStored((await request(storeCall(plan, batch))).upserted, batch);
-    } catch (error) {
-      if (!error.line) throw error;
-      onStored(error.upserted, batch);
-      throw lineError(batch[error.line - 1].line, error.message.replace(/^line \d+:? ?/, ""));
-    }
-  }
 }

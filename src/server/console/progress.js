@@ -1,0 +1,69 @@
+// Watching a file load, and what to do next.
+import { ROOT } from "./api.js";
+import { commandBox, curlBox, quoted } from "./curl.js";
+import { button, el, fill, muted, problem, row } from "./dom.js";
+import { count, whole } from "./format.js";
+import { check } from "./records.js";
+import { store, storeCall } from "./upload.js";
+
+function importCommand(file, { name, type, column, idColumn }) {
+  const path = file.name.replace(/^-/, "./-");
+  const words = ["cistern", "import", name, path, "--type", type, "--field", column];
+  if (idColumn) words.push("--id-field", idColumn);
+  return [...words, "--url", ROOT.href.slice(0, -1)].map(quoted).join(" ");
+}
+
+function commands(file, plan, batch) {
+  return [
+    muted("The first item with curl, and the whole file from a shell:"),
+    curlBox(storeCall(plan, batch.slice(0, 1))),
+    commandBox(importCommand(file, plan)),
+  ];
+}
+
+function success(plan, { total, blank }) {
+  const skipped = blank > 0 && ` Skipped ${count(blank, "blank record")}.`;
+  const link = (tab, label) => el("a", { class: "button", href: `#/${plan.name}/${tab}` }, label);
+  return [
+    el("p", { class: "notice good", role: "status" }, `Loaded ${count(total, "item")}.`, skipped),
+    row(link("search", "Search them"), link("duplicates", "Find duplicates")),
+  ];
+}
+
+function failure(error, stored, stopped) {
+  const kept =
+    stored > 0
+      ? `Stored ${count(stored, "item")} before that; loading the file again is safe.`
+      : "Nothing was stored.";
+  return problem({ message: `${stopped ? "Stopped." : error.message.replace(/\.?$/, ".")} ${kept}` });
+}
+
+/** A load goes on when the view is left, and asks before the tab is closed. */
+export async function load(file, plan, output, app) {
+  const stop = new AbortController();
+  const bar = el("progress", { max: 1, "aria-label": "Progress" });
+  const words = muted();
+  const outcome = el("div", { class: "stack" }, bar, row(words, button("Stop", () => stop.abort())));
+  const shell = el("div", { class: "stack" });
+  const show = (share, text) => ([bar.value, words.textContent] = [share, text]);
+  const keepTab = (event) => event.preventDefault();
+  let stored = 0;
+
+  fill(output, outcome, shell);
+  addEventListener("beforeunload", keepTab);
+  try {
+    const survey = await check(plan, (n) => show(n / file.size, "Checking the file…"), stop.signal);
+    const onStored = (n, batch) => {
+      if (stored === 0) fill(shell, commands(file, plan, batch));
+      stored += n;
+      show(stored / survey.total, `Stored ${whole(stored)} of ${count(survey.total, "item")}…`);
+    };
+    await store(plan, survey, onStored, stop.signal);
+    fill(outcome, success(plan, survey)).querySelector("a").focus();
+  } catch (error) {
+    fill(outcome, failure(error, stored, stop.signal.aborted));
+    if (!outcome.isConnected) document.querySelector("main").prepend(outcome);
+  }
+  removeEventListener("beforeunload", keepTab);
+  app.refresh().catch(() => {}); // If the daemon is gone, the load has said so.
+}
