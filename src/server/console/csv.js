@@ -85,14 +85,22 @@ function columnNames({ line, cells }) {
   return names;
 }
 
+/** One column has no shape to tell a title by, so a row under an early gap is only suggested. */
+function rivalHeader(rows) {
+  return rows.slice(0, TITLE_ROWS).find((row, i) => i > 0 && row.line > rows[i - 1].line + 1);
+}
+
 async function* recordsOf(rows, columns) {
-  await rows.next(); // The header.
+  const { value: header } = await rows.next();
+  const isSpaced = columns.length > 1 && header.cells.slice(1).every((cell) => cell.startsWith(" "));
+  const unspaced = (cell) => (isSpaced ? cell.trimStart() : cell);
   for await (const { line, cells } of rows) {
     if (cells.slice(columns.length).some(isFilled)) {
       const sizes = `there are ${cells.length} cells, but the header has ${columns.length}`;
       throw lineError(line, `${sizes}; a cell that holds the delimiter needs quotes`);
     }
-    yield { line, values: new Map(columns.slice(0, cells.length).map((c, i) => [c, cells[i]])) };
+    const entries = columns.slice(0, cells.length).map((name, i) => [name, unspaced(cells[i])]);
+    yield { line, values: new Map(entries) };
   }
 }
 
@@ -107,10 +115,12 @@ export async function openTable(file, headerLine) {
 
   const header = headerLine ? rows[0] : findHeader(rows);
   const columns = columnNames(header);
+  const isSure = headerLine || columns.length > 1 || KNOWN_NAME.test(columns[0]);
   return {
     columns,
     headerLine: header.line,
     hasTitle: header !== rows[0],
+    rivalLine: isSure ? undefined : rivalHeader(rows)?.line,
     records: (onBytes) => recordsOf(rowsOf(fileLines(file, onBytes), delimiter, header.line), columns),
   };
 }

@@ -1,7 +1,7 @@
 // Choosing a file, and seeing how it will be read.
 import { guessType, TYPE_CHOICES } from "./content.js";
 import { nameInput } from "./create.js";
-import { card, el, field, fill, form, muted, options, problem, runner, submit, table } from "./dom.js";
+import { button, card, el, field, fill, form, muted, options, problem, runner, submit, table } from "./dom.js";
 import { bytes, clipped } from "./format.js";
 import { asText } from "./json.js";
 import { take } from "./lines.js";
@@ -91,7 +91,12 @@ function headerControl(source, reopen) {
   const input = el("input", { type: "number", min: 1, value: source.headerLine, class: "short" });
   input.onchange = () => input.valueAsNumber >= 1 && reopen(Math.floor(input.valueAsNumber));
   const note = source.hasTitle && " What is above it is passed over as a title.";
-  return el("p", { class: "muted" }, el("label", {}, "The header is on line ", input), note);
+  const { rivalLine } = source;
+  const doubt = rivalLine && [
+    " That may be a title. ",
+    button(`Take line ${rivalLine} as the header`, () => reopen(rivalLine), "link"),
+  ];
+  return muted(el("label", {}, "The header is on line ", input), note, doubt);
 }
 
 /**
@@ -114,7 +119,7 @@ export function fileLoader(collection, app, leaving, offer) {
     signal.throwIfAborted();
     const title = el("h2", {}, file.name, " ", el("small", {}, bytes(file.size)));
     fill(output, card(title, source.headerLine && headerControl(source, reopen), body));
-    output.querySelector(headerLine ? "input" : "button")?.focus();
+    output.querySelector(headerLine || source.rivalLine ? "input" : "button")?.focus();
   };
   const choose = (files) =>
     run(async (signal) => {

@@ -58,13 +58,15 @@ export function barPlot(bars, words) {
   return frame(words, y, bars.map(bar));
 }
 
-/** `points` are { x, y, note }, with x above 0 and y a share. They are joined in order. */
+/** `points` are { x, y, note, label }, with x above 0 and y a share. They are joined in order. */
 export function sharePlot(points, words) {
   const xs = points.map((point) => point.x);
   const x = logAxis(Math.min(...xs), Math.max(...xs), LEFT, RIGHT);
   const y = axis(Math.min(0.9, ...points.map((point) => point.y)), 1, BOTTOM, TOP);
-  const dot = (point) =>
-    svg("circle", { cx: x.at(point.x), cy: y.at(point.y), r: 4.5 }, svg("title", {}, point.note));
+  const dot = (point) => [
+    svg("circle", { cx: x.at(point.x), cy: y.at(point.y), r: 4.5 }, svg("title", {}, point.note)),
+    point.label && text(x.at(point.x), y.at(point.y) - 9, "middle", point.label),
+  ];
   const line = points.map((point) => [x.at(point.x), y.at(point.y)]);
   return frame(words, y, [
     x.ticks.map((tick) => text(x.at(tick), BOTTOM + 18, "middle", words.xFormat(tick))),

@@ -2,7 +2,7 @@
 import { ROOT } from "./api.js";
 import { commandBox, curlBox, quoted } from "./curl.js";
 import { button, el, fill, muted, problem, row } from "./dom.js";
-import { count, whole } from "./format.js";
+import { clipped, count, whole } from "./format.js";
 import { check } from "./records.js";
 import { store, storeCall } from "./upload.js";
 
@@ -21,12 +21,15 @@ function commands(file, plan, batch) {
   ];
 }
 
-function success(plan, { total, blank }) {
+function success(plan, { total, blank, nearlyNumbers }) {
   const skipped = blank > 0 && ` Skipped ${count(blank, "blank record")}.`;
-  const link = (tab, label) => el("a", { class: "button", href: `#/${plan.name}/${tab}` }, label);
+  const link = (tab, label, style) => el("a", { class: style, href: `#/${plan.name}/${tab}` }, label);
+  const keptAsText = ({ name, firstText }) =>
+    muted(`The column "${name}" is stored as text, because "${clipped(firstText, 40)}" is not a plain number.`);
   return [
     el("p", { class: "notice good", role: "status" }, `Loaded ${count(total, "item")}.`, skipped),
-    row(link("search", "Search them"), link("duplicates", "Find duplicates")),
+    nearlyNumbers.map(keptAsText),
+    row(link("search", "Search them", "button primary"), link("duplicates", "Find duplicates", "button")),
   ];
 }
 

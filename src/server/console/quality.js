@@ -37,7 +37,12 @@ function fillCard({ name, index, fill: buckets }) {
 
 function recallReport(runs) {
   const asked = ({ target }) => (target === 1 ? "exact" : percent(target));
-  const points = runs.map((run) => ({ x: Math.max(0.1, run.latency_us.p50), y: run.recall, note: `Asked for ${asked(run)}` }));
+  const points = runs.map((run) => ({
+    x: Math.max(0.1, run.latency_us.p50),
+    y: run.recall,
+    note: `Asked for ${asked(run)}`,
+    label: run.target === 1 && asked(run),
+  }));
   const cells = (run) => [asked(run), percent(run.recall), duration(run.latency_us.p50), duration(run.latency_us.p99)];
   return [
     sharePlot(points, {
@@ -63,6 +68,7 @@ function recallCard({ name }, leaving) {
   });
   const measure = async (signal) => {
     const runs = [];
+    await request(callFor(TARGETS[0]), signal); // Warms the caches, or the first point would be slow.
     for (const call of TARGETS.map(callFor)) {
       fill(command, curlBox(call));
       runs.push({ target: call.query.recall, ...(await request(call, signal)) });

@@ -8,6 +8,7 @@ import { asText, exactNumber, isObject } from "./json.js";
 import { lineError } from "./lines.js";
 
 const NUMBER = /^-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?$/;
+const LIKE_A_NUMBER = /^[-+]?[\p{Nd}.,\s]+$/u;
 
 function isBlank(value) {
   return value === undefined || value === null || (value.trim?.() ?? value).length === 0;
@@ -23,48 +24,56 @@ function fingerprint(text) {
   return [a, b].map((half) => (half >>> 0).toString(16).padStart(8, "0")).join("");
 }
 
-function metadataOf({ source, column, idColumn }, values, textColumns) {
+/** A number, unless `tallies` has met other text in that column. Counts the cell there. */
+function cellValue(name, cell, tallies) {
+  if (!tallies.has(name)) tallies.set(name, { name, filled: 0, likeNumbers: 0, firstText: null });
+  const tally = tallies.get(name);
+  tally.filled++;
+  if (LIKE_A_NUMBER.test(cell)) tally.likeNumbers++;
+  if (!NUMBER.test(cell.trim())) tally.firstText ??= cell;
+  return tally.firstText ? cell : exactNumber(cell.trim());
+}
+
+function metadataOf({ source, column, idColumn }, values, tallies) {
   const entries = [...values].flatMap(([name, value]) => {
     if (name === column || name === idColumn) return [];
     if (name === "metadata" && isObject(value)) return Object.entries(value);
     if (!source.headerLine) return [[name, value]];
-    if (isBlank(value)) return [];
-    if (!NUMBER.test(value.trim())) textColumns.add(name);
-    return [[name, textColumns.has(name) ? value : exactNumber(value.trim())]];
+    return isBlank(value) ? [] : [[name, cellValue(name, value, tallies)]];
   });
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-/** Null for a blank record. Adds to `textColumns` those in which it meets something but numbers. */
-function itemOf(plan, values, row, textColumns) {
+/** Null for a blank record. */
+function itemOf(plan, values, row, tallies) {
   const { type, column, idColumn } = plan;
-  if (!values.has(column)) throw new Error(`there is no "${column}"`);
+  if (!values.has(column)) throw new Error(`this record has no "${column}"`);
   if (isBlank(values.get(column))) return null;
   if (idColumn && isBlank(values.get(idColumn))) throw new Error(`"${idColumn}" is empty`);
 
   const item = contentOf(type, values.get(column));
-  item.metadata = metadataOf(plan, values, textColumns);
+  item.metadata = metadataOf(plan, values, tallies);
   const id = idColumn ? asText(values.get(idColumn)) : `${row}-${fingerprint(JSON.stringify(item))}`;
   return { id, ...item };
 }
 
-export async function* itemsOf(plan, textColumns, onBytes, signal) {
+export async function* itemsOf(plan, tallies, onBytes, signal) {
   let row = 0;
   for await (const { line, values } of plan.source.records(onBytes)) {
     signal.throwIfAborted();
     try {
-      yield { line, item: itemOf(plan, values, ++row, textColumns) };
+      yield { line, item: itemOf(plan, values, ++row, tallies) };
     } catch (error) {
       throw lineError(line, error.message);
     }
   }
 }
 
-/** Gives { total, blank, textColumns }. */
+/** Gives { total, blank, tallies, nearlyNumbers }; the last are columns that will be text. */
 export async function check(plan, onBytes, signal) {
-  const survey = { total: 0, blank: 0, textColumns: new Set() };
+  const survey = { total: 0, blank: 0, tallies: new Map() };
   const lineOfId = new Map();
-  for await (const { line, item } of itemsOf(plan, survey.textColumns, onBytes, signal)) {
+  for await (const { line, item } of itemsOf(plan, survey.tallies, onBytes, signal)) {
     survey[item ? "total" : "blank"]++;
     if (!item || !plan.idColumn) continue;
     if (lineOfId.has(item.id)) {
@@ -73,5 +82,6 @@ export async function check(plan, onBytes, signal) {
     lineOfId.set(item.id, line);
   }
   if (survey.total === 0) throw new Error(`No record has anything in "${plan.column}".`);
-  return survey;
+  const isNearlyNumbers = (tally) => tally.firstText && 2 * tally.likeNumbers > tally.filled;
+  return { ...survey, nearlyNumbers: [...survey.tallies.values()].filter(isNearlyNumbers) };
 }

@@ -1,7 +1,7 @@
 // Opens a file as a source of records, and guesses what in it is to be compared.
 //
 // A source has `columns`, and `records(onBytes)`, which yields { line, values: Map }. A table also
-// has `headerLine`.
+// has `headerLine`, `hasTitle`, and `rivalLine` if another line may be the header.
 import { TYPES } from "./content.js";
 import { openTable } from "./csv.js";
 import { asText } from "./json.js";

@@ -26,7 +26,7 @@ export function storeCall(plan, batch) {
 
 /** `onStored(n, batch)` hears of each n items that are on disk. A batch that has left is awaited. */
 export async function store(plan, survey, onStored, signal) {
-  for await (const batch of batchesOf(itemsOf(plan, survey.textColumns, undefined, signal))) {
+  for await (const batch of batchesOf(itemsOf(plan, survey.tallies, undefined, signal))) {
     try {
       onStored((await request(storeCall(plan, batch))).upserted, batch);
     } catch (error) {
