@@ -73,12 +73,50 @@ struct hashing {
     const cistern_item *items;
     struct cistern_row *rows;
     struct cistern_rows *flat;
+    double *squares;
+    struct cistern_points points;
     cistern_hashes *hashes;
 };
 
-/* Puts the queries in flat arrays, as a device takes them. */
-static cistern_status flatten(struct hashing *hashing, size_t n, struct cistern_worker *worker,
-                              cistern_error *err)
+/* Whether the items are the rows of one matrix, as those of an NPY file are. */
+static bool form_a_matrix(const cistern_item *items, size_t n, size_t dim)
+{
+    for (size_t i = 0; i < n; i++)
+        if (items[i].type != CISTERN_DENSE ||
+            (uintptr_t)items[i].values != (uintptr_t)items->values + i * dim * sizeof(float))
+            return false;
+    return true;
+}
+
+static cistern_status check_row(void *context, struct cistern_worker *worker, size_t i,
+                                cistern_error *err)
+{
+    const struct hashing *hashing = context;
+    struct cistern_question question;
+
+    CISTERN_TRY(cistern_blame(
+        err,
+        cistern_question_from(&question, worker, &hashing->subject.scope, &hashing->items[i], err),
+        i));
+    hashing->squares[i] = question.point.square;
+    return CISTERN_OK;
+}
+
+/* A copy would take longer than the hashing. */
+static cistern_status borrow_matrix(struct hashing *hashing, size_t n, cistern_error *err)
+{
+    const struct cistern_scope *scope = &hashing->subject.scope;
+
+    hashing->squares = cistern_array_new(&scope->db->budget, n, sizeof *hashing->squares, err);
+    if (!hashing->squares)
+        return CISTERN_ENOMEM;
+    hashing->points =
+        (struct cistern_points){ n, scope->shape.dim, .values = hashing->items->values,
+                                 .squares = hashing->squares };
+    return cistern_for_each(scope, n, check_row, hashing, NULL, err);
+}
+static cistern_status copy_items(struct hashing *hashing, size_t n, struct cistern_worker *worker,
+                                 cistern_error *err)
 {
     struct subject *subject = &hashing->subject;
     struct cistern_blueprint blueprint =
@@ -94,8 +132,27 @@ static cistern_status flatten(struct hashing *hashing, size_t n, struct cistern_
             i));
         hashing->rows[i].point = question.point;
     }
-    return cistern_rows_new(&hashing->flat, blueprint.shape, n, cistern_read_listed_row,
-                            hashing->rows, &blueprint.shop, err);
+    CISTERN_TRY(cistern_rows_new(&hashing->flat, blueprint.shape, n, cistern_read_listed_row,
+                                 hashing->rows, &blueprint.shop, err));
+    hashing->points = hashing->flat->points;
+    return CISTERN_OK;
+}
+
+/* Puts the items in flat arrays, as a device takes them. */
+static cistern_status flatten(struct hashing *hashing, size_t n, cistern_error *err)
+{
+    const struct cistern_scope *scope = &hashing->subject.scope;
+
+    if (form_a_matrix(hashing->items, n, scope->shape.dim))
+        return borrow_matrix(hashing, n, err);
+    struct cistern_worker *worker = cistern_worker_take(scope->db);
+
+    if (!worker)
+        return cistern_no_memory(err);
+    cistern_status status = copy_items(hashing, n, worker, err);
+
+    cistern_worker_give(scope->db, worker);
+    return status;
 }
 
 static cistern_status probe_item(void *context, struct cistern_worker *worker, size_t i,
@@ -104,7 +161,7 @@ static cistern_status probe_item(void *context, struct cistern_worker *worker, s
     const struct hashing *hashing = context;
     const struct cistern_model *model = hashing->subject.model;
     const cistern_hashes *hashes = hashing->hashes;
-    struct cistern_point point = cistern_point_at(&hashing->flat->points, i);
+    struct cistern_point point = cistern_point_at(&hashing->points, i);
     uint32_t *keys = (uint32_t *)hashes->keys + i * hashes->tables * hashes->probes;
 
     if (model->family->nearby(keys, model, &point, hashes->probes, &worker->search.scratch[0]))
@@ -115,18 +172,13 @@ static cistern_status probe_item(void *context, struct cistern_worker *worker, s
 static cistern_status hash_items(struct hashing *hashing, size_t n, cistern_error *err)
 {
     const struct cistern_scope *scope = &hashing->subject.scope;
-    struct cistern_worker *worker = cistern_worker_take(scope->db);
     bool on_device;
 
-    if (!worker)
-        return cistern_no_memory(err);
-    cistern_status status = flatten(hashing, n, worker, err);
-    cistern_worker_give(scope->db, worker);
-    CISTERN_TRY(status);
+    CISTERN_TRY(flatten(hashing, n, err));
     if (hashing->hashes->probes > 1)
         return cistern_for_each(scope, n, probe_item, hashing, NULL, err);
     CISTERN_TRY(cistern_backend_hash(scope->db->backend, (uint32_t *)hashing->hashes->keys,
-                                     &on_device, hashing->subject.model, &hashing->flat->points,
+                                     &on_device, hashing->subject.model, &hashing->points,
                                      scope->db->team, err));
     hashing->hashes->device = on_device ? "opencl" : "cpu";
     return CISTERN_OK;
@@ -166,6 +218,7 @@ cistern_status cistern_hash(cistern *db, cistern_hashes **out, const char *name,
     cistern_charge_set(&charge, 0, NULL);
     cistern_rows_free(hashing.flat);
     cistern_array_free(hashing.rows);
+    cistern_array_free(hashing.squares);
     close_subject(&hashing.subject);
     return status;
 }
