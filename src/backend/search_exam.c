@@ -6,7 +6,8 @@
 
 enum {
     QUERIES = 18,
-    K = 2
+    K = 2,
+    AMPLE_REACH = 100 /* It misses nothing, yet puts the rule to work. */
 };
 
 struct exam {
@@ -54,7 +55,7 @@ static cistern_status build(struct exam *exam, const struct cistern_model *model
     exam->errand = (struct cistern_errand){
         .indexes = { exam->rows, &exam->copies, exam->cells, exam->postings },
         .target = { exam->rows, &exam->copies, .n_unskipped = exam->rows->n, .excluded = SIZE_MAX },
-        .effort = { INFINITY, 3 },
+        .effort = { AMPLE_REACH, 3 },
         .n = QUERIES,
         .k = K,
         .resident = &exam->resident,

@@ -7,7 +7,8 @@
 #include "support/sample.h"
 
 enum {
-    FEW = 2100, /* Rows. Fewer are never sent to a device. */
+    HANDFUL = 150, /* Rows. */
+    FEW = 2100,
     SOME = 9000,
     MANY = 70000,
     COPY_EVERY = 7
@@ -69,18 +70,25 @@ static void settle(const struct twins *twins)
     assert_ok(cistern_optimize(twins->device, "c", &err));
 }
 
+static void fill_twins(struct twins *twins, const cistern_settings *settings, size_t n)
+{
+    bool created;
+
+    twins->settings = *settings;
+    assert_ok(cistern_create(twins->cpu, &created, "c", settings, &err));
+    assert_ok(cistern_create(twins->device, &created, "c", settings, &err));
+    store(twins, make_items(settings->type, 0, n, 1));
+    settle(twins);
+}
+
 static struct twins open_twins(const char *device, const cistern_settings *settings, size_t n)
 {
-    struct twins twins = { .settings = *settings };
-    bool created;
+    struct twins twins;
 
     assert_ok(cistern_open(&twins.cpu, &(cistern_options){ .device = "cpu" }, &err));
     assert_ok(
         cistern_open(&twins.device, &(cistern_options){ .device = device, .log = note }, &err));
-    assert_ok(cistern_create(twins.cpu, &created, "c", settings, &err));
-    assert_ok(cistern_create(twins.device, &created, "c", settings, &err));
-    store(&twins, make_items(settings->type, 0, n, 1));
-    settle(&twins);
+    fill_twins(&twins, settings, n);
     driver.log_lines = 0;
     return twins;
 }
@@ -332,21 +340,24 @@ static void auto_keeps_small_batches_and_leaves_a_device_that_loses(void **state
     close_twins(twins);
 }
 
-/* Small enough for a simulator. */
+/* Small enough for a simulator. The self-test runs every kernel, and this adds filters and copies.
+ */
 static void every_kernel_serves_a_few_queries(void **state)
 {
+    cistern_search_options options = { .k = 2,
+                                       .recall = 1,
+                                       .filter = CISTERN_TEXT_OF("{\"n\": {\"$ne\": 3}}") };
+    struct twins twins = open_twins("opencl", &kinds[0], HANDFUL);
+
     (void)state;
-    for (size_t i = 0; i < KERNEL_KINDS; i++) {
-        cistern_settings settings = kinds[i];
-
-        settings.index.hashes = settings.type == CISTERN_DENSE ? 8 : 0;
-        struct twins twins = open_twins("opencl", &settings, FEW);
-        cistern_search_options options = { .k = 2,
-                                           .filter = CISTERN_TEXT_OF("{\"n\": {\"$ne\": 3}}") };
-
-        assert_served(search_both(&twins, 3, options), 0.5);
-        close_twins(twins);
+    assert_served(search_both(&twins, 3, options), 1);
+    for (size_t i = 1; i < KERNEL_KINDS; i++) {
+        assert_ok(cistern_drop(twins.cpu, "c", &err));
+        assert_ok(cistern_drop(twins.device, "c", &err));
+        fill_twins(&twins, &kinds[i], HANDFUL);
+        assert_served(search_both(&twins, 3, options), 1);
     }
+    close_twins(twins);
 }
 
 int main(int argc, char **argv)
