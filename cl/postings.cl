@@ -1,6 +1,6 @@
 /* Searching postings. A group takes one query through one tile of rows: it walks the tile's part of
  * each list into local tallies, and then sweeps the rows, adding the columns. A round reads every
- * `stride`-th tile. */
+ * `stride`-th tile. Rows go by their places here, which `heads` turns back into rows. */
 #include "quest.h"
 
 enum {
@@ -111,8 +111,8 @@ __kernel void postings_count(__global struct cistern_quest *quests,
                              __global const struct cistern_quest_term *terms,
                              __global const uint *lists, __global const ulong *columns,
                              __global const ushort *sizes, __global const uint *ranks,
-                             uint n_queries, uint n_rows, uint stride, uint column_words,
-                             uint containment, uint tile)
+                             __global const uint *heads, uint n_queries, uint n_rows, uint stride,
+                             uint column_words, uint containment, uint tile)
 {
     __local uint planes[CISTERN_COUNTED / 4];
     struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
@@ -149,7 +149,7 @@ __kernel void postings_count(__global struct cistern_quest *quests,
 
             hits ^= 1UL << bit;
             if ((ulong)common << CISTERN_JACCARD_BITS >= floor * all)
-                offer_set(tray, ranks, row, common, all);
+                offer_set(tray, ranks, heads[row], common, all);
         }
     }
 }

@@ -46,7 +46,7 @@ def recall_option(effort: int) -> float:
 
 def text_of(data: bytes) -> Any:
     """Borrows `data`."""
-    return structs.Text(ctypes.cast(data, c_void_p), len(data)) if data else structs.Text()
+    return structs.Text(ctypes.cast(ctypes.c_char_p(data or None), c_void_p), len(data))
 
 
 def row_of(match: Any) -> int:
@@ -239,7 +239,7 @@ class Collection:
             self.lib.cistern_cursor_free(cursor)
 
     def graph(self, options: Any, step: int) -> NDArray[np.int64]:
-        """Walks the whole graph, and gives the neighbours of every `step`-th row, padded with -1."""
+        """Walks the whole graph. Gives the neighbours of every `step`-th row, padded with -1."""
         cursor, found = c_void_p(), np.full((-(-self.count // step), K), -1, np.int64)
         call(self.lib.cistern_graph, self.db, byref(cursor), NAME, byref(options))
         try:

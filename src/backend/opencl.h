@@ -97,7 +97,7 @@ void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
 struct cistern_launch {
     enum cistern_kernel kernel;
     size_t items;
-    const struct cistern_device_buffer *buffers[10];
+    const struct cistern_device_buffer *buffers[11];
     cl_uint numbers[8];
 };
 

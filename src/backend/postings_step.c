@@ -10,6 +10,7 @@ enum {
     COLUMNS,
     SIZES,
     RANKS,
+    HEADS,
     WEIGHTS = SIZES
 };
 
@@ -98,6 +99,7 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
         return true;
     }
     upload_array(cl, &resident->arrays[SIZES], postings->sizes);
+    upload_array(cl, &resident->arrays[HEADS], postings->rows);
     return upload_ranks(cl, &resident->arrays[RANKS], indexes->rows);
 }
 
@@ -178,7 +180,8 @@ static void sweep_round(struct cistern_trip *trip, size_t n_rows, cl_uint stride
         weighted ? CISTERN_POSTINGS_WEIGH : CISTERN_POSTINGS_COUNT,
         cistern_groups_of(n_rows, tile * stride) * trip->n * CISTERN_GROUP,
         { &cl->heads, &cl->work, &trip->resident->copies, trip->skip, &cl->bodies, &arrays[LISTS],
-          &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS] },
+          &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS],
+          weighted ? NULL : &arrays[HEADS] },
         { trip->n, (cl_uint)n_rows, stride, (cl_uint)(indexes->postings->column_bytes / 8),
           trip->errand->containment, tile },
     };

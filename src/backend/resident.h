@@ -16,7 +16,7 @@ struct cistern_resident {
     struct cistern_resident *later;
     atomic_bool abandoned;
     struct cistern_device_buffer copies;
-    struct cistern_device_buffer arrays[4]; /* As its searcher sees fit. */
+    struct cistern_device_buffer arrays[5]; /* As its searcher sees fit. */
     size_t most_queries;                    /* On one trip. */
 
     /* Of cells. Entry e is in tile e % n_tiles, so each tile has its share of every cell. The first

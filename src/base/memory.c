@@ -73,6 +73,7 @@ static void *array_at(struct header header)
 {
     char *start = header.base;
 
+    assert(start);
     start += -(uintptr_t)start % LINE;
     memcpy(start, &header, sizeof header);
     return start + LINE;

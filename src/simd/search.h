@@ -15,6 +15,7 @@ enum {
     CISTERN_SWEEP_HITS = 64,  /* Room that a sweep needs for its hits. */
     CISTERN_MAP_GROUP = 8,    /* Bitmaps added at once; also their length's multiple, in words. */
     CISTERN_TILE_WORDS = 256, /* Of each bitmap at a time, so that the planes stay in L1. */
+    CISTERN_SIFTED_WORDS = 32,
     CISTERN_MAX_PLANES = 16
 };
 
@@ -49,14 +50,11 @@ struct cistern_sketch_scan {
     const uint8_t *ahead, *ahead_end; /* What will be scanned next, to be fetched meanwhile. */
 };
 
-/* A row's count is counts[row] plus its bit of each plane. It must reach `least`, and exceed
- * (sizes[row] + fixed) * slope >> 16, where the sum stops at 65,535. */
-struct cistern_count_sweep {
-    uint16_t *counts; /* Zeroed as they are read. */
-    const uint16_t *sizes;
-    const uint64_t *planes; /* For the tile that holds the rows. */
-    unsigned n_planes;
-    uint16_t least, fixed, slope;
+/* A count for each of 64 * `stride` rows. Bit p of the counts is in the words from p * stride on.
+ */
+struct cistern_planes {
+    uint64_t *words;
+    size_t stride, n;
 };
 
 /* A row's sum is sums[row] plus its byte of each column times that column's weight. */
@@ -112,15 +110,20 @@ struct cistern_search_kernels {
     float (*combine)(float *out, const float *a, float scale, const float *b, float shift,
                      size_t n);
 
-    /* Counts, for each bit of words [begin, begin + n_words), the bitmaps that have it. Bit p of
-     * the counts goes to planes[p * CISTERN_TILE_WORDS]. There are at least three planes. */
-    void (*add_bitmaps)(uint64_t *planes, unsigned n_planes, const uint64_t *const *maps,
+    /* Moves 16-bit counts, which must fit, into planes, and leaves zeros. */
+    void (*slice_counts)(const struct cistern_planes *planes, uint16_t *counts);
+
+    /* Adds words [begin, begin + n_words) of each bitmap to a tile of three planes or more, where
+     * no count is over `most` yet. The maps are followed by two groups of empty ones. */
+    void (*add_bitmaps)(const struct cistern_planes *tile, size_t most, const uint64_t *const *maps,
                         size_t n_maps, size_t begin, size_t n_words);
 
-    /* These write the rows that reach the bar. They stop early, having moved *row, once they have
-     * a few hits, so that the caller can raise it. They return how many. */
-    size_t (*sweep_counts)(struct cistern_hit *hits, const struct cistern_count_sweep *sweep,
-                           size_t *row, size_t end);
+    /* A mask of which of CISTERN_SIFTED_WORDS words, from `word` on, have a count of `least` or
+     * more. */
+    uint32_t (*sift_planes)(const struct cistern_planes *tile, size_t word, size_t least);
+
+    /* Writes the rows that reach the bar, and returns how many. It stops early, having moved *row,
+     * once it has a few, so that the caller can raise the bar. */
     size_t (*sweep_weights)(struct cistern_hit *hits, const struct cistern_weight_sweep *sweep,
                             size_t *row, size_t end);
 };
@@ -143,13 +146,23 @@ static inline const struct cistern_search_kernels *cistern_search_kernels(enum c
     return &cistern_search_scalar;
 }
 
-/* The 32 bits of a plane that one step of a sweep reads. */
-static inline uint32_t cistern_plane_bits(const char *bits, size_t plane)
+/* Counts are compared from their lowest bit up. `so_far` has the rows whose lower bits reach those
+ * of `least`; this gives the same for one bit more. */
+static inline uint64_t cistern_reach_further(uint64_t so_far, uint64_t plane, size_t least,
+                                             size_t p)
 {
-    uint32_t word;
+    return (so_far & plane) | (((least >> p & 1) - 1) & (so_far | plane));
+}
 
-    memcpy(&word, bits + plane * CISTERN_TILE_WORDS * 8, sizeof word);
-    return word;
+/* Those rows of one word that have a count of `least` or more. */
+static inline uint64_t cistern_planes_reaching(const struct cistern_planes *planes, size_t word,
+                                               size_t least)
+{
+    uint64_t reach = UINT64_MAX;
+
+    for (size_t p = 0; p < planes->n; p++)
+        reach = cistern_reach_further(reach, planes->words[p * planes->stride + word], least, p);
+    return least >> planes->n ? 0 : reach;
 }
 
 /* Asks for the cache lines that hold the bytes. */

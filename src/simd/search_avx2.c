@@ -84,40 +84,13 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     _mm256_storeu_ps(sums + 8, _mm256_cvtepi32_ps(second));
 }
 
-/* Gives -1 in the lanes that are hits. */
-STEP __m256i count_sixteen(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
-                           const char *bits)
+STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
 {
-    const __m256i own = _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096,
-                                          8192, 16384, -32768);
-    __m256i counts = _mm256_setzero_si256();
+    __m128i to_sign = _mm_cvtsi32_si128(15 - (int)bit);
+    __m256i signs = _mm256_packs_epi16(_mm256_sll_epi16(load(counts), to_sign),
+                                       _mm256_sll_epi16(load(counts + 16), to_sign));
 
-    for (size_t p = sweep->n_planes; p-- > 0;) {
-        int16_t word;
-
-        memcpy(&word, bits + p * CISTERN_TILE_WORDS * 8, sizeof word);
-        __m256i set = _mm256_cmpeq_epi16(_mm256_and_si256(_mm256_set1_epi16(word), own), own);
-        counts = _mm256_sub_epi16(_mm256_add_epi16(counts, counts), set);
-    }
-    counts = _mm256_add_epi16(counts, load(sweep->counts + row));
-    _mm256_storeu_si256((void *)(sweep->counts + row), _mm256_setzero_si256());
-    _mm256_storeu_si256((void *)out, counts);
-
-    __m256i bar =
-        _mm256_adds_epu16(load(sweep->sizes + row), _mm256_set1_epi16((short)sweep->fixed));
-    bar = _mm256_mulhi_epu16(bar, _mm256_set1_epi16((short)sweep->slope));
-    bar = _mm256_add_epi16(bar, _mm256_set1_epi16(1));
-    bar = _mm256_max_epu16(bar, _mm256_set1_epi16((short)sweep->least));
-    return _mm256_cmpeq_epi16(_mm256_max_epu16(counts, bar), counts);
-}
-
-STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
-                         const char *bits)
-{
-    __m256i hits = _mm256_packs_epi16(count_sixteen(out, sweep, row, bits),
-                                      count_sixteen(out + 16, sweep, row + 16, bits + 2));
-
-    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(hits, 0xd8));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(signs, 0xd8));
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

@@ -85,25 +85,9 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     _mm512_storeu_ps(sums, _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(all)));
 }
 
-STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
-                         const char *bits)
+STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
 {
-    __m512i counts = _mm512_loadu_si512(sweep->counts + row);
-    __m512i bar = _mm512_adds_epu16(_mm512_loadu_si512(sweep->sizes + row),
-                                    _mm512_set1_epi16((short)sweep->fixed));
-
-#pragma GCC unroll 16
-    for (unsigned p = 0; p < CISTERN_MAX_PLANES; p++) {
-        if (p == sweep->n_planes)
-            break;
-        counts = _mm512_mask_add_epi16(counts, cistern_plane_bits(bits, p), counts,
-                                       _mm512_set1_epi16((short)(1 << p)));
-    }
-    bar = _mm512_mulhi_epu16(bar, _mm512_set1_epi16((short)sweep->slope));
-    bar = _mm512_max_epu16(bar, _mm512_set1_epi16((short)(sweep->least - 1)));
-    _mm512_storeu_si512(sweep->counts + row, _mm512_setzero_si512());
-    _mm512_storeu_si512(out, counts);
-    return _mm512_cmpgt_epu16_mask(counts, bar);
+    return _mm512_test_epi16_mask(_mm512_loadu_si512(counts), _mm512_set1_epi16((short)(1 << bit)));
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

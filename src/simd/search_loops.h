@@ -10,7 +10,7 @@
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
  *   code_dot        the whole loop
  *   sum_block       the 16 lookup sums of a block of sketches
- *   count_step      one step of sweep_counts: writes 32 counts, and gives a mask of the hits
+ *   count_bits      a mask of which of 32 counts have one bit
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
  */
 #ifdef KERNEL
@@ -337,7 +337,7 @@ STEP words carry_save(words *sum, words a, words b)
     return carry;
 }
 
-STEP void add_group(words *planes, unsigned n_planes, const uint64_t *const *maps, size_t at)
+STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps, size_t at)
 {
     enum {
         PLANE = CISTERN_TILE_WORDS * sizeof(uint64_t) / sizeof(words)
@@ -362,45 +362,57 @@ STEP void add_group(words *planes, unsigned n_planes, const uint64_t *const *map
     }
 }
 
-KERNEL void add_bitmaps(uint64_t *planes, unsigned n_planes, const uint64_t *const *maps,
+KERNEL void add_bitmaps(const struct cistern_planes *tile, size_t most, const uint64_t *const *maps,
                         size_t n_maps, size_t begin, size_t n_words)
 {
-    memset(planes, 0, n_planes * sizeof *planes * CISTERN_TILE_WORDS);
+    uint64_t *planes = tile->words;
+
     for (size_t first = 0; first < n_maps; first += CISTERN_MAP_GROUP) {
-        const uint64_t *group[CISTERN_MAP_GROUP];
+        const uint64_t *group[2 * CISTERN_MAP_GROUP];
         /* Planes that the counts so far cannot reach are left alone. */
-        unsigned reached = CISTERN_MIN(n_planes, cistern_log2_ceil(first + CISTERN_MAP_GROUP + 1));
+        size_t reached =
+            CISTERN_MIN(tile->n, cistern_log2_ceil(most + first + CISTERN_MAP_GROUP + 1));
 
         memcpy(group, maps + first, sizeof group);
-        for (size_t word = 0; word < n_words; word += VECTOR_BYTES / 8)
+        for (size_t word = 0; word < n_words; word += VECTOR_BYTES / 8) {
+            /* The hardware is slow to notice streams this short. */
+            for (size_t i = 0; i < CISTERN_MAP_GROUP && word % 8 == 0; i++)
+                __builtin_prefetch(group[CISTERN_MAP_GROUP + i] + begin + word);
             add_group((words *)(planes + word), reached, group, begin + word);
+        }
     }
+}
+
+KERNEL void slice_counts(const struct cistern_planes *shared, uint16_t *counts)
+{
+    const struct cistern_planes planes = *shared;
+
+    for (size_t word = 0; word < planes.stride; word++, counts += 64) {
+        for (size_t p = 0; p < planes.n; p++)
+            planes.words[p * planes.stride + word] =
+                count_bits(counts, p) | (uint64_t)count_bits(counts + 32, p) << 32;
+        memset(counts, 0, 64 * sizeof *counts);
+    }
+}
+
+KERNEL uint32_t sift_planes(const struct cistern_planes *tile, size_t word, size_t least)
+{
+    uint64_t reach[CISTERN_SIFTED_WORDS], mask = 0;
+
+    memset(reach, 0xff, sizeof reach);
+    for (size_t p = 0; p < tile->n; p++)
+        for (size_t i = 0; i < CISTERN_SIFTED_WORDS; i++)
+            reach[i] = cistern_reach_further(
+                reach[i], tile->words[p * CISTERN_TILE_WORDS + word + i], least, p);
+    for (size_t i = 0; i < CISTERN_SIFTED_WORDS; i++)
+        mask |= (uint64_t)(reach[i] != 0) << i;
+    return least >> tile->n ? 0 : (uint32_t)mask;
 }
 
 /* Past this many hits a sweep returns; one more step must still fit. */
 enum {
     ENOUGH_HITS = 4
 };
-
-KERNEL size_t sweep_counts(struct cistern_hit *hits, const struct cistern_count_sweep *shared,
-                           size_t *row, size_t end)
-{
-    const struct cistern_count_sweep sweep = *shared;
-    size_t n = 0, at = *row;
-
-    for (; at < end && n < ENOUGH_HITS; at += CISTERN_SWEEP_STEP) {
-        const char *bits = (const char *)sweep.planes + at / 8 % (CISTERN_TILE_WORDS * 8);
-        uint16_t counts[CISTERN_SWEEP_STEP];
-
-        for (uint32_t mask = count_step(counts, &sweep, at, bits); mask; mask &= mask - 1) {
-            size_t lane = (size_t)__builtin_ctz(mask);
-
-            hits[n++] = (struct cistern_hit){ (uint32_t)(at + lane), counts[lane] };
-        }
-    }
-    *row = at;
-    return n;
-}
 
 STEP size_t emit(struct cistern_hit *hits, uint32_t mask, size_t first, const float *values)
 {
@@ -452,8 +464,8 @@ KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weigh
         .code_dot = code_dot, .round_wide = round_wide, .rotate = rotate, .sketch = sketch,        \
         .make_lookup = make_lookup, .scan_sketches = scan_sketches,                                \
         .count_at_most = count_at_most, .clamp = clamp, .pick = pick, .order = order,              \
-        .combine = combine, .add_bitmaps = add_bitmaps, .sweep_counts = sweep_counts,              \
-        .sweep_weights = sweep_weights                                                             \
+        .combine = combine, .add_bitmaps = add_bitmaps, .slice_counts = slice_counts,              \
+        .sift_planes = sift_planes, .sweep_weights = sweep_weights                                 \
     }
 
 #endif

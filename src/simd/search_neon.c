@@ -87,28 +87,12 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
                      vreinterpretq_s32_u32(vmovl_high_u16(halves[i])));
 }
 
-STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
-                         const char *bits)
+STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
 {
     uint32_t mask = 0;
 
-    for (size_t i = 0; i < CISTERN_SWEEP_STEP; i += 8) {
-        uint16x8_t counts = vdupq_n_u16(0),
-                   sizes = vqaddq_u16(vld1q_u16(sweep->sizes + row + i), vdupq_n_u16(sweep->fixed));
-        uint16x8_t bar = pack(vshrq_n_u32(vmull_n_u16(vget_low_u16(sizes), sweep->slope), 16),
-                              vshrq_n_u32(vmull_high_n_u16(sizes, sweep->slope), 16));
-
-        for (size_t p = sweep->n_planes; p-- > 0;) {
-            uint16x8_t byte = vdupq_n_u16((uint8_t)bits[p * CISTERN_TILE_WORDS * 8 + i / 8]);
-
-            counts = vsubq_u16(vaddq_u16(counts, counts), vtstq_u16(byte, lane_bits()));
-        }
-        counts = vaddq_u16(counts, vld1q_u16(sweep->counts + row + i));
-        bar = vmaxq_u16(vaddq_u16(bar, vdupq_n_u16(1)), vdupq_n_u16(sweep->least));
-        vst1q_u16(sweep->counts + row + i, vdupq_n_u16(0));
-        vst1q_u16(out + i, counts);
-        mask |= mask_of(vcgeq_u16(counts, bar)) << i;
-    }
+    for (size_t i = 0; i < 32; i += 8)
+        mask |= mask_of(vtstq_u16(vld1q_u16(counts + i), vdupq_n_u16((uint16_t)(1 << bit)))) << i;
     return mask;
 }
 

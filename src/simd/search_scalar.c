@@ -49,22 +49,12 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     }
 }
 
-STEP uint32_t count_step(uint16_t *out, const struct cistern_count_sweep *sweep, size_t row,
-                         const char *bits)
+STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
 {
     uint32_t mask = 0;
 
-    for (size_t lane = 0; lane < CISTERN_SWEEP_STEP; lane++) {
-        unsigned count = sweep->counts[row + lane];
-        unsigned size = (unsigned)sweep->sizes[row + lane] + sweep->fixed;
-        unsigned bar = (size < UINT16_MAX ? size : UINT16_MAX) * sweep->slope >> 16;
-
-        for (unsigned p = 0; p < sweep->n_planes; p++)
-            count += (cistern_plane_bits(bits, p) >> lane & 1) << p;
-        sweep->counts[row + lane] = 0;
-        out[lane] = (uint16_t)count;
-        mask |= (uint32_t)(count >= sweep->least && count > bar) << lane;
-    }
+    for (size_t lane = 0; lane < 32; lane++)
+        mask |= (uint32_t)(counts[lane] >> bit & 1) << lane;
     return mask;
 }
 

@@ -1,5 +1,5 @@
-/* Building postings: deal every (token, row) into piles by the token's leading bits, sort each pile
- * in cache, and file the runs in one pass. */
+/* Building postings: deal every (token, place) into piles by the token's leading bits, sort each
+ * pile in cache, and file the runs in one pass. */
 #include "table/postings.h"
 
 #include <stdlib.h>
@@ -39,7 +39,8 @@ static cistern_status deal_strip(void *context, size_t begin, size_t end, cister
     size_t *next = building->next + (begin / building->rows_a_strip << building->pile_bits);
 
     (void)err;
-    for (size_t row = begin; row < end; row++) {
+    for (size_t place = begin; place < end; place++) {
+        size_t row = building->postings->rows ? building->postings->rows[place] : place;
         struct cistern_point point = cistern_point_at(&building->rows->points, row);
         double scale = building->postings->weighted ? 1 / sqrt(point.square) : 0;
 
@@ -49,7 +50,7 @@ static cistern_status deal_strip(void *context, size_t begin, size_t end, cister
 
             if (building->pairs)
                 building->pairs[at] =
-                    (struct cistern_pair){ key, (uint32_t)row,
+                    (struct cistern_pair){ key, (uint32_t)place,
                                            scale != 0 ? (float)(point.values[i] * scale) : 0 };
         }
     }
@@ -195,10 +196,33 @@ static cistern_status make_room(const struct building *building, cistern_error *
                            err) &&
         CISTERN_HOLD_ARRAY(shop, postings, lists, n_listed, err) &&
         CISTERN_HOLD_ARRAY(shop, postings, columns, n_columns * postings->column_bytes, err) &&
-        (postings->weighted ? CISTERN_HOLD_ARRAY(shop, postings, weights, n_listed, err) &&
-                                  CISTERN_HOLD_ARRAY(shop, postings, steps, n_columns, err)
-                            : CISTERN_HOLD_ARRAY(shop, postings, sizes, building->rows->n, err));
+        (!postings->weighted || (CISTERN_HOLD_ARRAY(shop, postings, weights, n_listed, err) &&
+                                 CISTERN_HOLD_ARRAY(shop, postings, steps, n_columns, err)));
+
     return done ? CISTERN_OK : CISTERN_ENOMEM;
+}
+
+static cistern_status order_by_size(const struct building *building, cistern_error *err)
+{
+    struct cistern_postings *postings = building->postings;
+    const struct cistern_workshop *shop = building->shop;
+    size_t n = building->rows->n, n_places = 8 * postings->column_bytes;
+    struct cistern_pair *pairs;
+
+    if (!CISTERN_HOLD_ARRAY(shop, postings, rows, n, err) ||
+        !CISTERN_HOLD_ARRAY(shop, postings, sizes, n_places, err) ||
+        !CISTERN_NEW_ARRAY(shop, pairs, 2 * n, err))
+        return CISTERN_ENOMEM;
+    for (uint32_t row = 0; row < n; row++)
+        pairs[row] = (struct cistern_pair){ cistern_point_at(&building->rows->points, row).n, row };
+    cistern_sort_pairs(pairs, pairs + n, n);
+    for (size_t place = 0; place < n; place++)
+        postings->rows[place] = pairs[place].row;
+    for (size_t place = 0; place < n_places; place++)
+        postings->sizes[place] =
+            (uint16_t)CISTERN_MIN(pairs[CISTERN_MIN(place, n - 1)].key, UINT16_MAX);
+    cistern_array_free(pairs);
+    return CISTERN_OK;
 }
 
 static cistern_status build(struct building *building, cistern_error *err)
@@ -211,12 +235,11 @@ static cistern_status build(struct building *building, cistern_error *err)
     postings->weighted = rows->points.squares != NULL;
     postings->frequent = (uint32_t)CISTERN_MAX(rows->n / rows_an_entry, LEAST_FREQUENT);
     postings->column_bytes = postings->weighted ? cistern_round_up(rows->n, 64) : padded / 8;
+    if (!postings->weighted)
+        CISTERN_TRY(order_by_size(building, err));
     CISTERN_TRY(sort_tokens(building, err));
     CISTERN_TRY(make_room(building, err));
     file_terms(building);
-    for (size_t row = 0; postings->sizes && row < rows->n; row++)
-        postings->sizes[row] =
-            (uint16_t)CISTERN_MIN(cistern_point_at(&rows->points, row).n, UINT16_MAX);
     return CISTERN_OK;
 }
 
@@ -241,4 +264,29 @@ void cistern_postings_free(struct cistern_postings *postings)
     if (postings)
         cistern_holdings_free(&postings->holdings);
     free(postings);
+}
+
+void cistern_postings_find(const struct cistern_term **terms,
+                           const struct cistern_postings *postings,
+                           const struct cistern_point *query)
+{
+    enum {
+        AHEAD = 16
+    };
+
+    for (size_t i = 0; i < query->n + AHEAD; i++) {
+        if (i < query->n) {
+            terms[i] =
+                postings->terms + cistern_below(cistern_mix(query->tokens[i]), postings->n_homes);
+            cistern_prefetch(terms[i], 3 * sizeof **terms);
+        }
+        if (i < AHEAD)
+            continue;
+        uint64_t key = cistern_mix(query->tokens[i - AHEAD]);
+        const struct cistern_term *term = terms[i - AHEAD];
+
+        while (term->count && term->key < key)
+            term++;
+        terms[i - AHEAD] = term->count && term->key == key ? term : NULL;
+    }
 }

@@ -1,18 +1,22 @@
 /* Postings: a table keyed by the token itself, which gives exact answers.
  *
  * A few frequent tokens hold most of the entries of any real text, and walking their lists is what
- * makes an inverted index slow. Here such a token has a column instead, with a place for every row:
+ * makes an inverted index slow. Here such a token has a column instead, with room for every row:
  * a bit when tokens are counted, a byte of weight under cosine. Vector instructions add columns
- * hundreds of rows at a time. */
+ * hundreds of rows at a time.
+ *
+ * Lists and columns go by place. Where tokens are counted, places are in order of the rows' sizes,
+ * so that neighbours need about the same count to reach a score. Under cosine, a place is a row. */
 #ifndef CISTERN_TABLE_POSTINGS_H
 #define CISTERN_TABLE_POSTINGS_H
 
+#include "base/util.h"
 #include "table/search.h"
 
 struct cistern_term {
     uint64_t key;   /* The token, mixed. */
     uint32_t count; /* How many heads have it. 0 marks an empty slot. */
-    uint32_t at;    /* Its column; else its place in the lists; or its one row, if unweighted. */
+    uint32_t at;    /* Its column; else where its list begins; or its one place, if unweighted. */
 };
 
 struct cistern_postings {
@@ -28,8 +32,12 @@ struct cistern_postings {
 
     char *columns; /* The first is all zeros. */
     size_t column_bytes;
-    float *steps;    /* For each weighted column, what one unit stands for. */
-    uint16_t *sizes; /* Unweighted: each row's tokens, or UINT16_MAX for that many or more. */
+    float *steps; /* For each weighted column, what one unit stands for. */
+
+    /* Unweighted, by place: the row, and its tokens or UINT16_MAX for that many or more. */
+    uint32_t *rows;
+    uint16_t *sizes;
+
     struct cistern_holdings holdings;
 };
 
@@ -42,6 +50,28 @@ void cistern_postings_free(struct cistern_postings *postings);
 void cistern_postings_find(const struct cistern_term **terms,
                            const struct cistern_postings *postings,
                            const struct cistern_point *query);
+
+static inline const uint32_t *cistern_postings_list(const struct cistern_postings *postings,
+                                                    const struct cistern_term *term)
+{
+    return term->count == 1 && !postings->weighted ? &term->at : postings->lists + term->at;
+}
+
+static inline void cistern_prefetch_list(const struct cistern_postings *postings,
+                                         const struct cistern_term *term)
+{
+    size_t bytes = CISTERN_MIN(term->count, 128) * sizeof(uint32_t);
+
+    cistern_prefetch(cistern_postings_list(postings, term), bytes);
+    if (postings->weighted)
+        cistern_prefetch(postings->weights + term->at, bytes);
+}
+
+static inline const void *cistern_postings_column(const struct cistern_postings *postings,
+                                                  size_t column)
+{
+    return postings->columns + column * postings->column_bytes;
+}
 
 /* These find every row that beats the k-th. Unless `every_tie`, a flood of rows that tie with it is
  * not sifted for the lowest ids. */

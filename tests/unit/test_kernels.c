@@ -259,18 +259,19 @@ KERNEL_CLAIM(combine_gives_each_key_and_the_least, 4)
 
 enum {
     SWEPT = 64 * CISTERN_MAP_GROUP,
-    MOST_MAPS = LONGEST + CISTERN_MAP_GROUP
+    MOST_MAPS = LONGEST + 2 * CISTERN_MAP_GROUP
 };
 
-KERNEL_CLAIM(a_sweep_of_counts_adds_bitmaps_and_finds_rows_over_the_bar, LONGEST)
+KERNEL_CLAIM(planes_add_counts_and_bitmaps_and_find_rows_over_the_bar, LONGEST)
 {
     static uint64_t planes[CISTERN_MAX_PLANES * CISTERN_TILE_WORDS];
-    uint64_t words[MOST_MAPS][CISTERN_LANES + SWEPT / 64] = { 0 };
+    static uint16_t counts[64 * CISTERN_TILE_WORDS];
+    uint64_t words[MOST_MAPS][CISTERN_LANES + SWEPT / 64] = { 0 }, due[SWEPT / 64] = { 0 };
     const uint64_t *maps[MOST_MAPS];
-    uint16_t counts[SWEPT], sizes[SWEPT], due[SWEPT];
-    struct cistern_count_sweep sweep = { counts, sizes, planes, cistern_log2_ceil(trial->n + 1),
-                                         3,      40,    9000 };
-    struct cistern_hit hits[CISTERN_SWEEP_HITS];
+    size_t most = trial->skew % 2 ? 9 : 60000, least = trial->n / 2 + most - trial->skew / 2;
+    struct cistern_planes tile = { planes, CISTERN_TILE_WORDS,
+                                   cistern_log2_ceil(most + trial->n + 1) };
+    uint32_t hopeful = 0;
 
     for (size_t map = 0; map < MOST_MAPS; map++) {
         maps[map] = words[map];
@@ -278,23 +279,22 @@ KERNEL_CLAIM(a_sweep_of_counts_adds_bitmaps_and_finds_rows_over_the_bar, LONGEST
             words[map][trial->skew + i] = cistern_random(trial->stream++, 1);
     }
     for (size_t row = 0; row < SWEPT; row++) {
-        unsigned count = counts[row] = (uint16_t)below(trial, row % 50 ? 9 : 30000);
+        size_t count = counts[row] =
+            (uint16_t)(row % 50 ? below(trial, 9) : most - below(trial, 9));
 
-        sizes[row] = (uint16_t)(row % 25 ? below(trial, 200) : UINT16_MAX);
         for (size_t map = 0; map < trial->n; map++)
             count += maps[map][trial->skew + row / 64] >> row % 64 & 1;
-        unsigned bar = CISTERN_MIN(sizes[row] + 40U, UINT16_MAX) * sweep.slope >> 16;
-        due[row] = (uint16_t)(count >= sweep.least && count > bar ? count : 0);
+        due[row / 64] |= (uint64_t)(count >= least) << row % 64;
+        hopeful |= (uint32_t)(count >= least) << row / 64;
     }
-    trial->kernels->add_bitmaps(planes, CISTERN_MAX(sweep.n_planes, 3), maps, trial->n, trial->skew,
-                                SWEPT / 64);
-    for (size_t row = 0; row < SWEPT;)
-        for (size_t n = trial->kernels->sweep_counts(hits, &sweep, &row, SWEPT); n-- > 0;) {
-            assert_true(hits[n].value > 0 && hits[n].value == (float)due[hits[n].at]);
-            due[hits[n].at] = 0;
-        }
+    trial->kernels->slice_counts(&tile, counts);
+    trial->kernels->add_bitmaps(&tile, most, maps, trial->n, trial->skew, SWEPT / 64);
+    assert_int_equal(trial->kernels->sift_planes(&tile, 0, least), hopeful);
+    assert_int_equal(trial->kernels->sift_planes(&tile, 0, (size_t)1 << tile.n), 0);
+    for (size_t word = 0; word < SWEPT / 64; word++)
+        assert_int_equal(cistern_planes_reaching(&tile, word, least), due[word]);
     for (size_t row = 0; row < SWEPT; row++)
-        assert_true(due[row] == 0 && counts[row] == 0);
+        assert_int_equal(counts[row], 0);
 }
 
 KERNEL_CLAIM(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar, 5)
@@ -360,7 +360,7 @@ int main(void)
         cmocka_unit_test(a_scan_picks_the_sketches_whose_estimate_passes),
         cmocka_unit_test(picking_counts_bounds_and_orders_values),
         cmocka_unit_test(combine_gives_each_key_and_the_least),
-        cmocka_unit_test(a_sweep_of_counts_adds_bitmaps_and_finds_rows_over_the_bar),
+        cmocka_unit_test(planes_add_counts_and_bitmaps_and_find_rows_over_the_bar),
         cmocka_unit_test(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar),
         cmocka_unit_test(the_sort_is_stable_and_loses_nothing),
     };
