@@ -1,5 +1,6 @@
 libengine_la_SOURCES += \
 	%D%/ask.c %D%/ask.h \
+	%D%/batch.c %D%/batch.h \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/classifier.c %D%/classifier.h \
 	%D%/collection.c %D%/collection.h \

@@ -158,8 +158,7 @@ static cistern_status finish(struct offload *offload, bool on_device, cistern_er
 
     if (on_device)
         return cistern_parallel(questions->scope->db->team, n, stretch, run_stretch, offload, err);
-    return cistern_for_each(questions->scope, n, answer,
-                            &(struct block){ questions, offload->first }, questions->cancel, err);
+    return cistern_ask_together(questions, offload->first, err);
 }
 
 /* Uploads a segment once the CPU has spent as long on it as that takes, counting `cpu_seconds` for

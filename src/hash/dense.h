@@ -41,6 +41,11 @@ void cistern_dense_encode_all(int8_t *codes, float *steps, const struct cistern_
 /* The pooler's columns, as points in centred space. There are index.hashes of them. */
 void cistern_pooler_column(float *centred, const struct cistern_model *model, uint32_t column);
 
+/* For a block of at most 48 quantised inputs: the nearest of the first `n_rivals` columns, or of
+ * the few more that fill a panel. */
+void cistern_pooler_nearest(uint32_t *winners, const struct cistern_model *model, size_t n_rivals,
+                            const int8_t *codes, const float *steps, size_t n);
+
 /* For each of `n` quantised inputs, its overlap with every column: the dot product of codes * step
  * with the column. Input i's start at overlaps[i * cistern_padded_dim(index.hashes)]. */
 void cistern_pooler_overlap(float *overlaps, const struct cistern_model *model, const int8_t *codes,

@@ -146,8 +146,8 @@ static uint32_t overall_leader(const struct cistern_leaders *leaders)
     return leader;
 }
 
-static void inhibit_block(uint32_t *winners, const struct cistern_model *model, const int8_t *codes,
-                          const float *steps, size_t n)
+void cistern_pooler_nearest(uint32_t *winners, const struct cistern_model *model, size_t n_rivals,
+                            const int8_t *codes, const float *steps, size_t n)
 {
     const struct cistern_columns *columns = model->state;
     _Alignas(64) struct cistern_leaders leaders[CISTERN_BLOCK];
@@ -160,7 +160,8 @@ static void inhibit_block(uint32_t *winners, const struct cistern_model *model, 
         }
     }
     cistern_product_start(&product, &columns->matrix, model->isa, codes, n);
-    for (uint32_t first = 0; first < model->index.hashes; first += CISTERN_PANEL) {
+    for (uint32_t first = 0; first < CISTERN_MIN(n_rivals, model->index.hashes);
+         first += CISTERN_PANEL) {
         struct cistern_rivals rivals = { columns->scales + first, columns->biases + first, first };
 
         cistern_product_panel(&product, first / CISTERN_PANEL);
@@ -176,15 +177,15 @@ void cistern_pooler_inhibit(uint32_t *winners, const struct cistern_model *model
     size_t depth = cistern_padded_dim(model->shape.dim);
 
     for (size_t first = 0; first < n; first += CISTERN_BLOCK)
-        inhibit_block(winners + first, model, codes + first * depth, steps + first,
-                      CISTERN_MIN(n - first, CISTERN_BLOCK));
+        cistern_pooler_nearest(winners + first, model, SIZE_MAX, codes + first * depth,
+                               steps + first, CISTERN_MIN(n - first, CISTERN_BLOCK));
 }
 
 static bool hash(uint32_t *keys, const struct cistern_model *model,
                  const struct cistern_points *points, size_t begin, size_t end,
                  struct cistern_buffer *scratch)
 {
-    return cistern_hash_blocks(keys, model, points, begin, end, scratch, inhibit_block);
+    return cistern_hash_blocks(keys, model, points, begin, end, scratch, cistern_pooler_inhibit);
 }
 
 struct ranked {

@@ -86,6 +86,10 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
 const float *cistern_cells_centre(const struct cistern_cells *cells, struct cistern_search *search,
                                   float *radius, float *usual_radius, double usual);
 
+/* Rounds the query as a search of a pooler's cells does, and gives the step; 0 for an outlier. */
+float cistern_cells_encode(const struct cistern_cells *cells, int8_t *codes,
+                           struct cistern_search *search);
+
 /* Straight after a search of sketches: the least effort that is sure to find `row`, of `cell`, had
  * the k-th merit been `merit`. */
 struct cistern_effort cistern_cells_need(const struct cistern_cells *cells,

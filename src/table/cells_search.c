@@ -136,13 +136,17 @@ static void rank_cells(const struct walk *walk, struct query *query)
     const struct cistern_cells *cells = walk->cells;
     size_t n_keys = cistern_round_up(cells->n_cells, CISTERN_LANES);
 
-    query->step = 0;
-    if (cells->model->family == &cistern_pooler) {
+    if (walk->search->known.model == cells->model) {
+        query->overlaps = walk->search->known.values;
+        query->step = walk->search->known.step;
+    } else if (cells->model->family == &cistern_pooler) {
         query->step = cistern_dense_quantise(query->codes, cells->model, query->centred);
         cistern_pooler_overlap(query->overlaps, cells->model, query->codes, &query->step, 1);
     } else {
+        query->step = 0;
         memset(query->overlaps, 0, n_keys * sizeof(float));
     }
+
     query->nearest =
         walk->kernels->combine(query->keys, cells->extents, cistern_extent_weight(cells),
                                query->overlaps, query->square, n_keys);
@@ -465,6 +469,16 @@ const float *cistern_cells_centre(const struct cistern_cells *cells, struct cist
     *radius = cost_of(cells, query, search->floor);
     *usual_radius = cost_of(cells, query, usual);
     return query->centred;
+}
+
+float cistern_cells_encode(const struct cistern_cells *cells, int8_t *codes,
+                           struct cistern_search *search)
+{
+    struct query *query = make_room(cells, search);
+
+    if (!query || !centre(query, cells->model, search))
+        return 0;
+    return cistern_dense_quantise(codes, cells->model, query->centred);
 }
 
 /* ---- Calibration ---- */

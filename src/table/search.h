@@ -28,7 +28,15 @@ struct cistern_target {
 };
 
 enum {
-    CISTERN_SCRATCHES = 6
+    CISTERN_BATCH_SCRATCH = 6, /* Those before it are for one index at a time. */
+    CISTERN_SCRATCHES
+};
+
+/* A query's overlaps with the columns of a pooler, and the step of the codes that gave them. */
+struct cistern_overlaps {
+    const struct cistern_model *model;
+    float *values;
+    float step;
 };
 
 /* Start it zeroed. */
@@ -38,12 +46,13 @@ struct cistern_search {
     size_t k;
     double floor; /* No lower merit can be in the answer. It rises once k rows are found. */
     struct cistern_target target;
+    struct cistern_overlaps known; /* Worked out ahead by a batch, if it has a model. */
 
     struct cistern_buffer best; /* A heap of struct cistern_found, the worst on top. */
     uint64_t touched;
     bool failed;
 
-    struct cistern_buffer scratch[CISTERN_SCRATCHES]; /* For one index at a time. */
+    struct cistern_buffer scratch[CISTERN_SCRATCHES];
     void *tallies;
     size_t tally_bytes;
 };
