@@ -118,6 +118,6 @@ export async function duplicatesView(collection, app, leaving) {
     timer = setTimeout(find, SETTLE_MS);
   };
   find();
-  const meaning = collection.metric === "euclidean" ? "distance at most" : `${collection.metric} at least`;
+  const meaning = collection.metric === "euclidean" ? "distance at most" : "score at least";
   return [card(row(field(`Threshold: ${meaning}`, slider), field("Value", exact)), command), output];
 }

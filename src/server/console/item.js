@@ -4,6 +4,7 @@ import { clipped, count, rounded } from "./format.js";
 import { asText } from "./json.js";
 
 const SHORT_TEXT = 600;
+const CONTEXT = 50;
 const SHORT_LIST = 12;
 const SHORT_SET = 60;
 const SPACELESS = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}\\p{Extended_Pictographic}";
@@ -18,14 +19,33 @@ export function tokensOf({ text, set }) {
 
 const isInAll = (others, token) => others.every((tokens) => tokens.has(token));
 
-function markedText(text, others) {
-  if (others.length === 0) return text;
-  const parts = document.createDocumentFragment();
+/** Cuts a text so that the words that differ have odd places, and what lies between them even ones. */
+function splitAtDifferences(text, others) {
+  if (others.length === 0) return [text];
+  const parts = [""];
   text.split(WORD).forEach((part, i) => {
-    parts.append(i % 2 && !isInAll(others, folded(part)) ? el("mark", {}, part) : part);
+    if (i % 2 && !isInAll(others, folded(part))) parts.push(part, "");
+    else parts[parts.length - 1] += part;
   });
-  parts.normalize();
   return parts;
+}
+
+function withoutMiddle(text) {
+  if (text.length < 3 * CONTEXT) return text;
+  return `${text.slice(0, CONTEXT).replace(/ \S*$/, "")} … ${text.slice(-CONTEXT).replace(/^\S* /, "")}`;
+}
+
+/** About `most` characters. What is shared gives way first, so that a late difference still shows. */
+function markedText(text, others, most) {
+  const parts = splitAtDifferences(text, others);
+  const isExcerpt = text.length > most && parts.length > 1;
+  const shown = document.createDocumentFragment();
+  for (let i = 0, room = most; i < parts.length && room > 0; i++) {
+    const part = (isExcerpt ? withoutMiddle(parts[i]) : parts[i]).slice(0, room);
+    shown.append(i % 2 ? el("mark", {}, part) : part);
+    room -= part.length;
+  }
+  return shown;
 }
 
 /** Shows `render(most)`, and if that leaves some of `length` out, a button for the whole. */
@@ -37,9 +57,7 @@ function expandable(length, most, noun, render) {
 
 function contentView({ text, set, vector, sparse }, others) {
   if (text) {
-    const end = (most) => (most < text.length && text.lastIndexOf(" ", most) + 1) || most;
-    const render = (most) => markedText(text.slice(0, end(most)), others);
-    return expandable(text.length, SHORT_TEXT, "character", render);
+    return expandable(text.length, SHORT_TEXT, "character", (most) => markedText(text, others, most));
   }
   if (set) {
     const chip = (member) => el(isInAll(others, member) ? "span" : "mark", { class: "chip" }, member);

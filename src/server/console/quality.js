@@ -4,6 +4,7 @@ import { curlBox } from "./curl.js";
 import { card, el, empty, facts, field, fill, form, muted, row, runner, submit, table } from "./dom.js";
 import { count, duration, percent, whole } from "./format.js";
 import { barPlot, sharePlot } from "./plot.js";
+import { thresholdField, thresholdInput } from "./search.js";
 
 const TARGETS = [0.5, 0.8, 0.9, 0.95, 0.99, 1];
 
@@ -44,6 +45,7 @@ function recallReport(runs) {
     label: run.target === 1 && asked(run),
   }));
   const cells = (run) => [asked(run), percent(run.recall), duration(run.latency_us.p50), duration(run.latency_us.p99)];
+  const isFlat = runs.length === TARGETS.length && runs.every(({ recall }) => recall === 1);
   return [
     sharePlot(points, {
       title: "Recall against latency; the table below has the figures",
@@ -52,19 +54,21 @@ function recallReport(runs) {
       xFormat: duration,
       yFormat: percent,
     }),
+    isFlat && muted("Every setting found all the answers to these queries."),
     table(["Asked for", "Found", "Median", "99th percentile"], runs.map(cells)),
   ];
 }
 
-function recallCard({ name }, leaving) {
+function recallCard({ name, metric }, leaving) {
   const number = (value, max) => el("input", { type: "number", min: 1, max, value, required: true, class: "short" });
   const [k, samples] = [number(10, 10000), number(100, 10000)];
+  const threshold = thresholdInput();
   const [command, output] = [el("div"), el("div", { class: "stack" })];
   const run = runner(output, leaving);
 
   const callFor = (recall) => ({
     path: pathOf(name, "recall"),
-    query: { k: k.value, samples: samples.value, recall },
+    query: { k: k.value, ...(threshold.value && { threshold: threshold.value }), samples: samples.value, recall },
   });
   const measure = async (signal) => {
     const runs = [];
@@ -75,11 +79,12 @@ function recallCard({ name }, leaving) {
       fill(output, recallReport(runs));
     }
   };
+  const controls = row(field("Results", k), thresholdField(metric, threshold), field("Queries", samples), submit("Measure"));
   fill(command, curlBox(callFor(0.95)));
   return card(
     el("h2", {}, "Recall against latency"),
     muted("Searches for this collection's own items, and checks the answers against exact search."),
-    form(() => run(measure), row(field("Results", k), field("Queries", samples), submit("Measure"))),
+    form(() => run(measure), controls),
     output,
     command,
   );

@@ -7,7 +7,12 @@ import { clipped, count, duration } from "./format.js";
 import { itemView, scoreBadge } from "./item.js";
 import { parseExact } from "./json.js";
 
+const MEASURES = [["", "Jaccard"], ["containment", "Containment"]];
+const LOW_SCORE = 0.2;
 const PATHS = { tables: "the hash tables", postings: "the postings", scan: "an exact scan" };
+
+export const thresholdInput = () => el("input", { type: "number", step: "any", placeholder: "any", class: "short" });
+export const thresholdField = (metric, input) => field(metric === "euclidean" ? "Within" : "At least", input);
 
 function parseFilter(text) {
   try {
@@ -17,7 +22,14 @@ function parseFilter(text) {
   }
 }
 
-function resultsView(collection, { matches, explain }, milliseconds) {
+const hasMeasures = ({ type }) => type === "text" || type === "set";
+
+function containmentHint(collection, query, best) {
+  if (!hasMeasures(collection) || query.id || query.measure || best.score >= LOW_SCORE) return null;
+  return muted("Jaccard favours items as short as the query. To find those that hold it, score by containment.");
+}
+
+function resultsView(collection, query, { matches, explain }, milliseconds) {
   if (matches.length === 0) {
     return empty("Nothing matches", muted("Try another query, or loosen the threshold or filter."));
   }
@@ -27,6 +39,7 @@ function resultsView(collection, { matches, explain }, milliseconds) {
   const rows = matches.map((match) => itemView(collection, match, scoreBadge(match.score)));
   return [
     el("p", { class: "muted", role: "status" }, `${found} Round trip ${duration(milliseconds * 1e3)}.`),
+    containmentHint(collection, query, matches[0]),
     el("ol", { class: "card items" }, rows),
   ];
 }
@@ -46,23 +59,26 @@ function searchControls(collection, id) {
   const by = el("select", {}, options(kinds, id === null ? "content" : "id"));
   const query = el("input", { value: id, required: true, class: "wide", autocomplete: "off" });
   const k = el("input", { type: "number", min: 1, max: 1000, value: 10, required: true, class: "short" });
-  const threshold = el("input", { type: "number", step: "any", placeholder: "any", class: "short" });
-  const filter = el("input", { placeholder: '{"lang": "en"}' });
+  const threshold = thresholdInput();
+  const filter = el("input", { placeholder: '{"lang": "en"}', class: "wide" });
+  const measure = el("select", {}, options(MEASURES));
 
   by.onchange = () => (query.placeholder = by.value === "id" ? "the id of a stored item" : example);
   by.onchange();
-  const fields = row(
-    field("Search by", by),
-    field("Query", query),
-    field("Results", k),
-    field(collection.metric === "euclidean" ? "Within" : "At least", threshold),
-    field("Metadata filter", filter),
-    submit("Search"),
-  );
+  const fields = [
+    row(field("Search by", by), field("Query", query), submit("Search")),
+    row(
+      hasMeasures(collection) && field("Score by", measure),
+      field("Results", k),
+      thresholdField(collection.metric, threshold),
+      field("Metadata filter", filter),
+    ),
+  ];
   const read = () => ({
     ...(by.value === "id" ? { id: query.value } : contentOf(collection.type, query.value)),
     k: k.valueAsNumber,
     threshold: threshold.value ? threshold.valueAsNumber : undefined,
+    measure: measure.value || undefined,
     filter: parseFilter(filter.value),
     include: ["metadata", "content"],
     explain: true,
@@ -86,7 +102,7 @@ export function searchView(collection, app, leaving, parameters) {
     fill(command, curlBox(call));
     const began = performance.now();
     const result = await request(call, signal);
-    const results = resultsView(collection, result, performance.now() - began);
+    const results = resultsView(collection, call.json, result, performance.now() - began);
     // A browser cannot put the ids "." and ".." in a path.
     const subject = call.json.id && (await subjectView(collection, call.json.id, signal).catch(() => null));
     signal.throwIfAborted();
