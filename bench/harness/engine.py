@@ -17,7 +17,6 @@ from .data import Dataset, Matrix, Scores
 from .measure import K, Trial, cost, least_effort, padded, top_recall
 
 NAME = b"bench"
-UPSERT_BATCH = 10_000
 EFFORTS = range(4, 97)  # Each is a value of the `recall` option; see `recall_option`.
 
 libc = ctypes.CDLL(None)
@@ -124,6 +123,8 @@ def search_options(recall: float = 0, threshold: float | None = None) -> Any:
 class Collection:
     """Holds a data set's base, or `items`, fully indexed. `index` is as in `cistern_index`."""
 
+    upsert_batch = 10_000
+
     def __init__(
         self,
         build: Path,
@@ -174,8 +175,9 @@ class Collection:
         self.optimize()
 
     def upsert(self, items: Items) -> None:
-        for begin in range(0, len(items.array), UPSERT_BATCH):
-            call(self.lib.cistern_upsert, self.db, NAME, *items.span(begin, begin + UPSERT_BATCH))
+        for begin in range(0, len(items.array), self.upsert_batch):
+            span = items.span(begin, begin + self.upsert_batch)
+            call(self.lib.cistern_upsert, self.db, NAME, *span)
 
     def delete(self, where: bytes) -> None:
         call(self.lib.cistern_delete_where, self.db, byref(c_size_t()), NAME, text_of(where))

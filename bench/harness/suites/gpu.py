@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import faiss
 import numpy as np
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,23 +31,37 @@ from ..measure import TIE, K, Trial, least_effort, padded, race, timed
 MOST_QUERIES = 100_000
 N_JUDGED = 2000
 GRAPH_STEP = 1000
+LARGE_WRITE = 1 << 17
 LSA_DIM = 384
 TORCH_BLOCK = 2048
+FAISS_LAYOUTS = ("IVF4096,Flat", "IVF4096,SQ8")
+FAISS_PROBES = range(1, 1025)
+FAISS_SAMPLE = 250_000
 N_HASHED, HASHED_DIM, HASHED_BITS = 200_000, 768, 1024
 DEVICES = ("cpu", "auto")
 
 Judge = Callable[[Rows], float]
 
 
+class Loaded(Collection):
+    """Takes its items in writes as large as those of `cistern graph`."""
+
+    upsert_batch = LARGE_WRITE
+
+
 def tool(device: str, threads: int = cache.CORES) -> str:
     return f"Cistern, {threads} cores" if device == "cpu" else "Cistern, GPU"
 
 
+def on_card(sparse: Matrix) -> Any:
+    matrix = sparse.tocoo()
+    rows = torch.sparse_coo_tensor(np.array([matrix.row, matrix.col]), matrix.data, matrix.shape)
+    return rows.cuda().coalesce()
+
+
 def embed(lines: list[str]) -> Matrix:
     vectorizer = TfidfVectorizer(token_pattern=r"[^\W_]+", min_df=2, dtype=np.float32)  # noqa: S106
-    matrix = vectorizer.fit_transform(lines).tocoo()
-    rows = torch.sparse_coo_tensor(np.array([matrix.row, matrix.col]), matrix.data, matrix.shape)
-    rows = rows.cuda().coalesce()
+    rows = on_card(vectorizer.fit_transform(lines))
     torch.manual_seed(1)
     vectors = rows @ torch.svd_lowrank(rows, LSA_DIM)[2]
     return torch.nn.functional.normalize(vectors[vectors.norm(dim=1) > 0]).cpu().numpy()
@@ -66,6 +81,22 @@ def dense_judge(base: Matrix, queries: Matrix, k: int = K) -> Judge:
     return recall
 
 
+def set_judge(base: Matrix, step: int) -> Judge:
+    """Judges the neighbours of every `step`-th row by Jaccard. Sharing nothing is no match."""
+    used = np.unique(base[::step].indices)
+    rows = on_card(base[:, used])
+    sizes = torch.from_numpy(np.diff(base.indptr)).cuda().double()
+    common = (rows @ torch.from_numpy(base[::step][:, used].T.toarray()).cuda()).T
+    scores = common / (sizes + sizes[::step, None] - common)
+    best = scores.topk(K + 1)[0][:, 1:].cpu().numpy()
+
+    def recall(found: Rows) -> float:
+        theirs = scores.gather(1, torch.from_numpy(found).cuda().clamp(min=0)).cpu().numpy()
+        return float(((theirs >= best[:, -1:]) & (found >= 0)).sum() / (best > 0).sum())
+
+    return recall
+
+
 def torch_trial(base: Matrix, queries: Matrix, judge: Judge) -> Trial:
     """Scaled to about length 1, with half of each row's square as a bias, so that fp16 holds it."""
     scale = 1 / float(np.linalg.norm(base[:N_JUDGED], axis=1).mean())
@@ -78,6 +109,27 @@ def torch_trial(base: Matrix, queries: Matrix, judge: Judge) -> Trial:
         return torch.cat([linear(b, rows, halves).topk(K)[1] for b in blocks]).cpu().numpy()
 
     return Trial("PyTorch", "exact, float16", judge(search()[:N_JUDGED]), search, count=len(queries))
+
+
+def faiss_trials(base: Matrix, queries: Matrix, judge: Judge) -> Iterator[Trial]:
+    resources = faiss.StandardGpuResources()
+
+    def trial(layout: str) -> Trial:
+        index = faiss.index_cpu_to_gpu(resources, 0, faiss.index_factory(base.shape[1], layout))
+        index.referenced_objects = [resources]
+        index.train(base[:: len(base) // FAISS_SAMPLE].copy())
+        index.add(base)
+
+        def recall_at(probes: int) -> float:
+            index.nprobe = probes
+            return judge(index.search(queries[:N_JUDGED], K)[1])
+
+        probes = least_effort(recall_at, 0.95, FAISS_PROBES) or FAISS_PROBES[-1]
+        run = partial(index.search, queries, K)
+        setting = f"{layout}, nprobe {probes}"
+        return Trial("FAISS-GPU", setting, recall_at(probes), run, count=len(queries))
+
+    return map(trial, FAISS_LAYOUTS)
 
 
 def cistern_trial(collection: Collection, name: str, queries: Matrix, judge: Judge) -> Trial:
@@ -101,10 +153,11 @@ def search(data: Dataset, build: Path, vectors: Matrix) -> None:
     order = np.random.default_rng(1).permutation(len(vectors))
     base, queries = vectors[np.sort(order[:MOST_ROWS])], vectors[order[MOST_ROWS:][:MOST_QUERIES]]
     judge, items = dense_judge(base, queries[:N_JUDGED]), Items("dense", base)
-    load = partial(Collection, build, data, kind="dense", items=items)
+    load = partial(Loaded, build, data, kind="dense", items=items)
     with load(threads=cache.CORES) as cpu, load(threads=cache.CORES, device="auto") as gpu:
         trials = [
             torch_trial(base, queries, judge),
+            *faiss_trials(base, queries, judge),
             cistern_trial(cpu, tool("cpu"), queries, judge),
             cistern_trial(gpu, tool("auto"), queries, judge),
         ]
@@ -134,7 +187,7 @@ def scaling(data: Dataset, build: Path) -> None:
     def rates() -> Iterator[list[object]]:
         alone = 0.0
         for threads in sorted({1, cache.CORES // 2 or 1, cache.CORES}):
-            with Collection(build, data, threads=threads, items=base) as collection:
+            with Loaded(build, data, threads=threads, items=base) as collection:
                 trial = Trial("", "", 1, collection.runner("batched", queries, search_options()))
                 race([trial], 2)
             alone = alone or trial.seconds
@@ -144,17 +197,14 @@ def scaling(data: Dataset, build: Path) -> None:
     report.table(f"Batch search on the CPU: {data.name}", ("Threads", "Queries/s", "To 1"), rates())
 
 
-def graphs(data: Dataset, build: Path, recall: float, judge: Judge | None) -> None:
-    """Without a judge the search is exact, and the figure is the share of the CPU's neighbours."""
-    items, rows, first = Items.of(data, "base"), [], None
+def graphs(data: Dataset, build: Path, recall: float, judge: Judge) -> None:
+    items, rows = Items.of(data, "base"), []
     for device in DEVICES:
-        with Collection(build, data, threads=cache.CORES, device=device, items=items) as collection:
+        with Loaded(build, data, threads=cache.CORES, device=device, items=items) as collection:
             found, cost = timed(partial(collection.graph, search_options(recall), GRAPH_STEP))
-        first = found if first is None else first
-        share = judge(found) if judge else float((found == first).mean())
         seconds = collection.build_cost.wall, cost.wall, collection.build_cost.wall + cost.wall
-        rows.append([tool(device), f"{share:.3f}", *map(report.figure, seconds)])
-    headers = ("Tool", "Recall" if judge else "As on the CPU", "Build, s", "Graph, s", "Total, s")
+        rows.append([tool(device), f"{judge(found):.3f}", *map(report.figure, seconds)])
+    headers = ("Tool", "Recall", "Build, s", "Graph, s", "Total, s")
     report.table(f"Graph of {len(items.array):,}, k = {K}, recall {recall}: {data.name}", headers, rows)
 
 
@@ -184,7 +234,7 @@ def run(data: Dataset, build: Path | None) -> None:
     if data.type == "text":
         vectors = embed(data.texts("base", MOST_ROWS + MOST_QUERIES))
         search(replace(data, metric="cosine"), build, vectors)
-        graphs(data, build, 0.9, None)
+        graphs(data, build, 0.9, set_judge(data.base, GRAPH_STEP))
         return
     search(data, build, data.base)
     graphs(data, build, 0.95, dense_judge(data.base, data.base[::GRAPH_STEP].copy(), K + 1))
