@@ -14,8 +14,8 @@
  *     cistern_close(db);
  *
  * Caveats first:
- *   - Free every result, cursor and restore before cistern_close(). Each keeps the items that it
- *     saw in memory, even deleted ones, so do not hold them longer than needed.
+ *   - Free whatever has a _free function before cistern_close(). Results and cursors keep the items
+ *     that they saw in memory, even deleted ones, so do not hold them longer than needed.
  *   - The library starts threads. Do not use a handle across fork().
  *   - Calling threads need 1 MiB of stack.
  *
@@ -53,7 +53,13 @@ enum {
     CISTERN_MAX_ITEM_BYTES = 16 << 20,
     CISTERN_MAX_NESTING = 32,
     CISTERN_MAX_K = 10000,
-    CISTERN_MAX_MATCHES = 100000
+    CISTERN_MAX_MATCHES = 100000,
+    CISTERN_MAX_TREES = 256,
+    CISTERN_MAX_DEPTH = 256,
+    CISTERN_MAX_CLASSES = 10000,
+    CISTERN_MAX_LABEL_BYTES = 512, /* Of a label that is trained on, and of its field's name. */
+    CISTERN_MIN_EXAMPLES = 10,
+    CISTERN_MAX_MATRIX_DIM = 4096
 };
 
 /* ---- Errors ---- */
@@ -215,12 +221,24 @@ typedef struct {
 } cistern_fill;
 
 typedef struct {
+    char label[CISTERN_MAX_LABEL_BYTES + 1]; /* The metadata field. */
+    uint32_t trees;                          /* 0 if there is no forest. */
+    uint32_t depth, classes;
+    uint64_t leaves;
+    uint64_t items, skipped; /* Those that it learnt from, and those without a label. */
+    uint64_t held_out;       /* A sample of the items, each judged by trees that never saw it. */
+    double accuracy;         /* On those. */
+    uint64_t model;          /* Equal for equal forests. */
+} cistern_forest_summary;
+
+typedef struct {
     cistern_settings settings; /* Those in force, stated or chosen. */
     uint64_t count;
     uint64_t memory_bytes;
     uint32_t segments;
     bool optimizing; /* Background work is due. Searches are right meanwhile, but slower. */
     cistern_fill fill;
+    cistern_forest_summary forest;
 } cistern_description;
 
 CISTERN_API cistern_status cistern_describe(cistern *db, cistern_description *out, const char *name,
@@ -257,7 +275,8 @@ CISTERN_API cistern_status cistern_delete_where(cistern *db, size_t *deleted, co
 
 typedef enum {
     CISTERN_BY_METRIC,
-    CISTERN_CONTAINMENT /* Sets and text: the share of the query that is found in the item. */
+    CISTERN_CONTAINMENT, /* Sets and text: the share of the query that is found in the item. */
+    CISTERN_BY_FOREST /* Once trained: the share of trees in which both reach one leaf, if any. */
 } cistern_measure;
 
 typedef struct {
@@ -365,6 +384,94 @@ CISTERN_API cistern_status cistern_groups(cistern *db, cistern_cursor **out, con
 /* Every item with its nearest neighbours. */
 CISTERN_API cistern_status cistern_graph(cistern *db, cistern_cursor **out, const char *name,
                                          const cistern_search_options *options, cistern_error *err);
+
+/* ---- Learning from labels ----
+ *
+ * An item's label is the one string, number or boolean in a metadata field, which is named as in a
+ * filter. As labels, 7 and "7" are the same. */
+
+typedef struct {
+    const char *label;   /* The field. */
+    uint32_t trees;      /* Default 100. */
+    uint32_t depth;      /* That a tree may reach. Default 64. */
+    cistern_text filter; /* Only items that pass it take part. */
+    cistern_cancel cancel;
+} cistern_train_options;
+
+typedef struct {
+    cistern_forest_summary forest;
+    const char *device; /* "cpu" or "opencl". */
+} cistern_training_report;
+
+/* Fits a forest to a dense collection's labels, and stores it in place of any other. Searches and
+ * writes go on meanwhile. The same seed and items give the same forest, in any order of writing, on
+ * any device and number of threads. It needs two classes, and CISTERN_MIN_EXAMPLES labelled items.
+ */
+CISTERN_API cistern_status cistern_train(cistern *db, cistern_training_report *out,
+                                         const char *name, const cistern_train_options *options,
+                                         cistern_error *err);
+
+typedef struct {
+    cistern_text label; /* As JSON, so a string has its quotes. */
+    double probability;
+} cistern_vote;
+
+typedef struct {
+    const cistern_vote *votes; /* Those above zero, the likeliest first. They add up to 1. */
+    size_t n_votes;            /* 0 if no neighbour has a label. */
+} cistern_verdict;
+
+typedef struct {
+    const cistern_verdict *verdicts;
+    size_t n_verdicts;
+    bool by_forest;
+    const char *device; /* "cpu" or "opencl". */
+} cistern_verdicts;
+
+/* One verdict for each query. It is the forest's, if that was trained on `label` and the options
+ * state no filter, threshold or measure. Otherwise they search among the items that have a label,
+ * and each match has one vote; the nearer wins a tie. */
+CISTERN_API cistern_status cistern_classify(cistern *db, cistern_verdicts **out, const char *name,
+                                            const char *label, const cistern_item *queries,
+                                            size_t n, const cistern_search_options *options,
+                                            cistern_error *err);
+CISTERN_API void cistern_verdicts_free(cistern_verdicts *verdicts);
+
+/* ---- Statistics, as NumPy's defaults define them ---- */
+
+typedef enum {
+    CISTERN_NO_MATRIX,
+    CISTERN_COVARIANCE, /* Over count - 1; zeros for one item. */
+    CISTERN_CORRELATION /* NaN where a dimension is constant. */
+} cistern_matrix_kind;
+
+typedef struct {
+    cistern_matrix_kind matrix;
+    cistern_text filter;
+    cistern_cancel cancel;
+} cistern_stats_options;
+
+/* Of items' distinct members, shingles or indices. */
+typedef struct {
+    double mean, min, p25, p50, p75, p90, p99, max;
+} cistern_sizes;
+
+typedef struct {
+    cistern_type type;
+    uint64_t count;
+
+    /* Dense: `dim` values each, or none without items. The variance is over `count`. */
+    uint32_t dim;
+    const double *mean, *variance, *stdev, *median;
+    const double *matrix; /* `dim` rows of `dim`, if asked for. */
+
+    cistern_sizes sizes; /* Other types. */
+} cistern_stats;
+
+CISTERN_API cistern_status cistern_get_stats(cistern *db, cistern_stats **out, const char *name,
+                                             const cistern_stats_options *options,
+                                             cistern_error *err);
+CISTERN_API void cistern_stats_free(cistern_stats *stats);
 
 /* ---- Looking inside ---- */
 

@@ -31,6 +31,8 @@ SUITES = {
     "dedup": (*TEXT, "lines"),
     "graph": ("fashion", "glosses"),
     "link": ("lines",),
+    "forest": ("fashion",),
+    "stats": DENSE,
     "serve": ("minilm",),
     "restart": ("sift",),
     "soak": ("minilm",),

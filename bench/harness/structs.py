@@ -80,6 +80,19 @@ Fill = struct(
     overfull=c_uint64,
     histogram=c_uint64 * 16,
 )
+ForestSummary = struct(
+    "forest_summary",
+    label=c_char * 513,
+    trees=c_uint32,
+    depth=c_uint32,
+    classes=c_uint32,
+    leaves=c_uint64,
+    items=c_uint64,
+    skipped=c_uint64,
+    held_out=c_uint64,
+    accuracy=c_double,
+    model=c_uint64,
+)
 Description = struct(
     "description",
     settings=Settings,
@@ -88,6 +101,7 @@ Description = struct(
     segments=c_uint32,
     optimizing=c_bool,
     fill=Fill,
+    forest=ForestSummary,
 )
 SearchOptions = struct(
     "search_options",
@@ -119,6 +133,24 @@ Answer = struct(
     touched=c_uint64,
 )
 Results = struct("results", answers=POINTER(Answer), n_answers=c_size_t)
+TrainOptions = struct(
+    "train_options", label=c_char_p, trees=c_uint32, depth=c_uint32, filter=Text, cancel=Cancel
+)
+TrainingReport = struct("training_report", forest=ForestSummary, device=c_char_p)
+Vote = struct("vote", label=Text, probability=c_double)
+Verdict = struct("verdict", votes=POINTER(Vote), n_votes=c_size_t)
+Verdicts = struct(
+    "verdicts", verdicts=POINTER(Verdict), n_verdicts=c_size_t, by_forest=c_bool, device=c_char_p
+)
+StatsOptions = struct("stats_options", matrix=c_int, filter=Text, cancel=Cancel)
+Stats = struct(
+    "stats",
+    type=c_int,
+    count=c_uint64,
+    dim=c_uint32,
+    **dict.fromkeys(("mean", "variance", "stdev", "median", "matrix"), POINTER(c_double)),
+    sizes=c_double * 8,
+)
 
 
 def check_layout() -> None:

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "backend/devices.h"
+#include "backend/forest_step.h"
 #include "backend/steps.h"
 
 /* Seconds of work for the CPU. With less, a GPU's gain is lost in launches and waiting. */
@@ -320,6 +321,42 @@ cistern_status cistern_backend_train(struct cistern_backend *backend, struct cis
 
     cistern_device_sample_release(&visit.sample); /* Releasing memory is safe without the lock. */
     return status;
+}
+
+/* For a core to take one row of a bag through all the levels of its tree. */
+#define SECONDS_A_MEMBER 150e-9
+
+static bool wants_nursery(const struct cistern_backend *backend,
+                          const struct cistern_nursery *nursery)
+{
+    const struct cistern_planting *planting = nursery->planting;
+    double cpu_seconds = SECONDS_A_MEMBER * planting->bag * planting->model->index.tables /
+                         cistern_team_size(planting->team);
+
+    /* Each level is a trip. */
+    return backend->usable && cistern_nursery_fits(nursery) &&
+           (!backend->automatic || (!backend->outrun && cpu_seconds > 10 * WORTH_A_TRIP));
+}
+
+cistern_status cistern_backend_plant(struct cistern_backend *backend,
+                                     struct cistern_planting *planting, bool *on_device,
+                                     cistern_error *err)
+{
+    struct cistern_nursery nursery = { &backend->cl, planting };
+    cistern_status status = cistern_planting_begin(planting, err);
+    bool going = status == CISTERN_OK && wants_nursery(backend, &nursery);
+
+    while (going && !cistern_nursery_done(&nursery) && (going = claim_device(backend, true))) {
+        status = cistern_nursery_step(&nursery, err);
+        going = release_device(backend) && status == CISTERN_OK;
+    }
+    cistern_nursery_release(&nursery);
+    CISTERN_TRY(status);
+    if (!going)
+        CISTERN_TRY(cistern_grow_on_cpu(planting, err));
+    cistern_backend_count_batch(backend, going);
+    *on_device = going;
+    return cistern_planting_finish(planting, err);
 }
 
 /* ---- Searching ---- */

@@ -6,7 +6,7 @@
 #include "backend/errand.h"
 #include "base/error.h"
 #include "base/team.h"
-#include "hash/family.h"
+#include "hash/planting.h"
 
 struct cistern_backend;
 
@@ -29,6 +29,11 @@ cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *k
  * nothing to learn is left as it is. */
 cistern_status cistern_backend_train(struct cistern_backend *backend, struct cistern_model *model,
                                      const struct cistern_points *points, struct cistern_team *team,
+                                     cistern_error *err);
+
+/* Takes a planting from its beginning to its finish. */
+cistern_status cistern_backend_plant(struct cistern_backend *backend,
+                                     struct cistern_planting *planting, bool *on_device,
                                      cistern_error *err);
 
 /* ---- Searching ---- */

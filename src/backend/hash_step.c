@@ -5,6 +5,7 @@
  * rows are their offsets, and their tokens or terms. */
 #include <assert.h>
 
+#include "backend/forest_step.h"
 #include "backend/steps.h"
 #include "base/error.h"
 #include "hash/columns.h"
@@ -36,6 +37,8 @@ static double row_nanoseconds(const struct cistern_model *model,
 {
     double bits = (double)model->index.tables * model->index.hashes, size;
 
+    if (model->family == &cistern_forest)
+        return points->dim / 4.0 + 25.0 * model->index.tables;
     if (!points->offsets)
         return points->dim * bits / 150;
     size = (double)(points->offsets[points->n] - points->offsets[0]) / (double)points->n;
@@ -139,6 +142,7 @@ static const struct twin {
     { &cistern_srp, srp_work, send_srp, launch_srp },
     { &cistern_minhash, minhash_work, send_minhash, launch_minhash },
     { &cistern_pooler, NULL, cistern_send_columns, launch_pooler },
+    { &cistern_forest, NULL, cistern_send_forest, cistern_launch_descend },
 };
 
 static const struct twin *twin_of(const struct cistern_model *model)
@@ -200,6 +204,10 @@ static cistern_status fill_rows(void *context, size_t begin, size_t end, cistern
         size_t place = bodies_before(points, tile->first + i) - start;
         void *body = tile->bodies + place;
 
+        if (model->family == &cistern_forest) {
+            cistern_forest_encode(body, model, point.values);
+            continue;
+        }
         if (!points->offsets) {
             ((float *)tile->heads)[i] = cistern_dense_encode(body, model, &point);
             continue;

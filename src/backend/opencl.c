@@ -19,6 +19,10 @@ static const struct {
     [CISTERN_MINHASH] = { "minhash", 4 },
     [CISTERN_POOLER_INHIBIT] = { "pooler_inhibit", 3 },
     [CISTERN_POOLER_ADD_UP] = { "pooler_add_up", 2 },
+    [CISTERN_FOREST_SOW] = { "forest_sow", 5 },
+    [CISTERN_FOREST_SCORE] = { "forest_score", 7 },
+    [CISTERN_FOREST_SPLIT] = { "forest_split", 2 },
+    [CISTERN_FOREST_DESCEND] = { "forest_descend", 3 },
     [CISTERN_CELLS_RANK] = { "cells_rank", 4 },
     [CISTERN_CELLS_AIM] = { "cells_aim", 8 },
     [CISTERN_CELLS_SCAN] = { "cells_scan", 6 },
@@ -169,6 +173,13 @@ void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
     CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, NULL,
          done);
     CALL(cl, clFlush, cl->queue);
+}
+
+void cistern_opencl_read_at(struct cistern_opencl *cl, void *bytes,
+                            const struct cistern_device_buffer *buffer, size_t offset, size_t size)
+{
+    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0, NULL,
+         NULL);
 }
 
 void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launch *launch)

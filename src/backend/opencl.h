@@ -19,6 +19,10 @@ enum cistern_kernel {
     CISTERN_MINHASH,
     CISTERN_POOLER_INHIBIT,
     CISTERN_POOLER_ADD_UP,
+    CISTERN_FOREST_SOW,
+    CISTERN_FOREST_SCORE,
+    CISTERN_FOREST_SPLIT,
+    CISTERN_FOREST_DESCEND,
     CISTERN_CELLS_RANK,
     CISTERN_CELLS_AIM,
     CISTERN_CELLS_SCAN,
@@ -92,6 +96,8 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
 /* If `done` is not NULL, it receives an event for cistern_opencl_wait(). */
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
                          const struct cistern_device_buffer *buffer, size_t size);
+void cistern_opencl_read_at(struct cistern_opencl *cl, void *bytes,
+                            const struct cistern_device_buffer *buffer, size_t offset, size_t size);
 
 /* Every kernel takes its buffers, then its numbers. An empty buffer is a null pointer there. */
 struct cistern_launch {

@@ -3,6 +3,7 @@
  */
 #include <stdio.h>
 
+#include "backend/forest_step.h"
 #include "backend/steps.h"
 #include "base/error.h"
 #include "mix.h"
@@ -95,7 +96,7 @@ cistern_status cistern_self_test(struct cistern_opencl *cl, cistern_error *err)
 
     for (size_t i = 0; (family = cistern_family_row(i)); i++)
         for (cistern_type type = CISTERN_DENSE; type <= CISTERN_TEXT; type++)
-            if (family->info.types >> type & 1 && cistern_opencl_ok(cl))
+            if (family->info.types >> type & 1 && !family->needs_labels && cistern_opencl_ok(cl))
                 CISTERN_TRY(examine(cl, family, type, err));
-    return CISTERN_OK;
+    return cistern_examine_forest(cl, err);
 }

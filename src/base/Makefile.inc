@@ -9,3 +9,4 @@ libengine_la_SOURCES += \
 	%D%/team.c %D%/team.h \
 	%D%/util.h
 libengine_la_SOURCES += %D%/sort.c %D%/sort.h
+libengine_la_SOURCES += %D%/select.c %D%/select.h

@@ -1,5 +1,7 @@
 #include "collection/ask.h"
 
+#include "collection/leaves.h"
+
 /* A scope this small is searched exactly, which costs no more than a few microseconds. */
 enum {
     SMALL_SCOPE = 2048
@@ -103,8 +105,10 @@ static void search_parts(const struct cistern_scope *scope, cistern_answer *answ
         bool listed =
             worker->errands && cistern_errand_score(&worker->errands[i], worker->query, search);
         const char *path = listed ? path_on_device(&worker->errands[i])
-                                  : cistern_segment_search(scope->view->parts[i].segment, search,
-                                                           &worker->plan, request);
+                           : scope->leaves
+                               ? cistern_leaves_search(scope->leaves[i], search, &worker->plan)
+                               : cistern_segment_search(scope->view->parts[i].segment, search,
+                                                        &worker->plan, request);
 
         if (search->target.n_unskipped > most) {
             most = search->target.n_unskipped;

@@ -10,11 +10,21 @@ struct cistern_classifier {
     atomic_size_t refs;
     size_t size;
     char *bytes; /* As stored. */
+    struct cistern_model *forest;
+    struct cistern_charge charge; /* For the forest. */
 };
 
 /* The current one, for the caller to free; or NULL. */
 struct cistern_classifier *cistern_collection_classifier(struct cistern_collection *collection);
 void cistern_classifier_free(struct cistern_classifier *classifier);
+
+/* Its forest, in the same way. */
+struct cistern_model *cistern_collection_forest(struct cistern_collection *collection);
+
+/* Those of a forest for this collection. Zeros are defaults. */
+cistern_settings cistern_forest_settings(const struct cistern_collection *collection,
+                                         uint32_t trees, uint32_t depth);
+cistern_forest_summary cistern_forest_summary_of(const struct cistern_model *forest);
 
 /* Checks `bytes`, which may come from a snapshot, and makes a classifier of a copy. */
 cistern_status cistern_classifier_new(struct cistern_classifier **out,

@@ -4,6 +4,7 @@
 
 #include "collection/ask.h"
 #include "collection/catalog.h"
+#include "collection/classifier.h"
 #include "collection/upkeep.h"
 
 /* A collection with its current view and the model in force. */
@@ -35,6 +36,17 @@ static cistern_status open_subject(struct subject *out, cistern *db, const char 
     return status;
 }
 
+static void describe_forest(cistern_description *out, struct cistern_collection *collection)
+{
+    struct cistern_classifier *classifier = cistern_collection_classifier(collection);
+
+    if (classifier) {
+        out->forest = cistern_forest_summary_of(classifier->forest);
+        out->memory_bytes += classifier->size + classifier->forest->bytes;
+    }
+    cistern_classifier_free(classifier);
+}
+
 cistern_status cistern_describe(cistern *db, cistern_description *out, const char *name,
                                 cistern_error *err)
 {
@@ -58,11 +70,13 @@ cistern_status cistern_describe(cistern *db, cistern_description *out, const cha
     for (size_t i = 0; i < view->n_parts; i++) {
         const struct cistern_segment *segment = view->parts[i].segment;
 
-        out->memory_bytes += segment->bytes + cistern_fields_bytes(segment->fields);
+        out->memory_bytes +=
+            segment->bytes + segment->leaf_bytes + cistern_fields_bytes(segment->fields);
         if (cistern_segment_model(segment))
             cistern_fill_add(&out->fill,
                              segment->tables ? &segment->tables->fill : &segment->cells->fill);
     }
+    describe_forest(out, subject.collection);
     cistern_view_free(latest);
     close_subject(&subject);
     return CISTERN_OK;

@@ -1,5 +1,8 @@
 #include "collection/merge.h"
 
+#include "collection/classifier.h"
+#include "collection/leaves.h"
+
 struct survivors {
     const struct cistern_view *view;
     struct cistern_place *places;
@@ -118,6 +121,24 @@ static cistern_status install(struct cistern_collection *collection, const struc
     return CISTERN_OK;
 }
 
+/* Where searches go by the forest, they need not wait after a merge. If this fails, the next does.
+ */
+static void inherit_leaves(struct cistern_segment *merged, struct cistern_collection *collection,
+                           const struct cistern_run *run, const struct cistern_blueprint *blueprint)
+{
+    struct cistern_leaves *leaves = NULL;
+    bool used = false;
+
+    for (size_t i = run->begin; i < run->end; i++)
+        used |= run->view->parts[i].segment->leaf_bytes > 0;
+
+    struct cistern_model *forest = used ? cistern_collection_forest(collection) : NULL;
+    if (forest)
+        cistern_segment_leaves(merged, &leaves, forest, blueprint, NULL);
+    cistern_leaves_free(leaves);
+    cistern_model_free(forest);
+}
+
 cistern_status cistern_merge(struct cistern_collection *collection, const struct cistern_run *run,
                              enum cistern_grade grade, struct cistern_team *team,
                              cistern_error *err)
@@ -126,6 +147,8 @@ cistern_status cistern_merge(struct cistern_collection *collection, const struct
     struct cistern_segment *merged;
 
     CISTERN_TRY(cistern_merge_rows(&merged, run, &blueprint, err));
+    if (merged)
+        inherit_leaves(merged, collection, run, &blueprint);
     pthread_mutex_lock(&collection->writing);
     cistern_status status = install(collection, run, merged, err);
     pthread_mutex_unlock(&collection->writing);

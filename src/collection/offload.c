@@ -253,6 +253,9 @@ cistern_status cistern_ask_each(const struct cistern_questions *questions, ciste
 
     if (questions->n == 0)
         return CISTERN_OK;
+    if (questions->scope->leaves)
+        return cistern_for_each(questions->scope, questions->n, questions->step, questions->context,
+                                questions->cancel, err);
     cistern_status status = route(&offload, err);
 
     cistern_backend_count_batch(questions->scope->db->backend, offload.used);

@@ -8,6 +8,18 @@ enum {
 
 #define DEFAULT_JACCARD_THRESHOLD 0.8
 
+/* A forest makes each item the set of its leaves, and counts those that two share exactly. */
+static cistern_status request_by_forest(struct cistern_request *request, cistern_error *err)
+{
+    request->scorer.metric = CISTERN_JACCARD;
+    request->recall = 1;
+    if (request->has_threshold && !(request->threshold >= 0 && request->threshold <= 1))
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "threshold is %g, but by the forest it must be from 0 to 1",
+                            request->threshold);
+    return CISTERN_OK;
+}
+
 static cistern_status request_for_search(struct cistern_request *out,
                                          const struct cistern_collection *collection,
                                          const cistern_search_options *options, cistern_error *err)
@@ -30,6 +42,8 @@ static cistern_status request_for_search(struct cistern_request *out,
     if (!(out->recall > 0 && out->recall <= 1))
         return cistern_fail(err, CISTERN_EINVAL,
                             "recall is %g, but it must be above 0 and at most 1", out->recall);
+    if (options->measure == CISTERN_BY_FOREST)
+        return request_by_forest(out, err);
     if (out->scorer.containment && !cistern_counts_tokens(&out->scorer))
         return cistern_fail(err, CISTERN_EINVAL,
                             "containment is for sets and text, but this collection's metric is %s",
@@ -70,6 +84,9 @@ cistern_status cistern_open_search(cistern *db, struct cistern_scope *scope,
     cistern_status status = request_for_search(request, collection, options, err);
     if (status == CISTERN_OK)
         status = cistern_scope_open(scope, collection, options->filter, err);
+    if (status == CISTERN_OK && options->measure == CISTERN_BY_FOREST &&
+        (status = cistern_scope_use_forest(scope, collection, err)) != CISTERN_OK)
+        cistern_scope_close(scope);
     cistern_collection_free(collection);
     return status;
 }

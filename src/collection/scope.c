@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "collection/classifier.h"
+#include "collection/leaves.h"
+
 struct cistern_passing {
     uint64_t *skip;
     size_t count;
@@ -76,8 +79,33 @@ cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_coll
     return status;
 }
 
+cistern_status cistern_scope_use_forest(struct cistern_scope *scope,
+                                        struct cistern_collection *collection, cistern_error *err)
+{
+    struct cistern_blueprint blueprint =
+        cistern_blueprint_for(collection, CISTERN_FINISHED, scope->db->team);
+    struct cistern_model *forest = cistern_collection_forest(collection);
+
+    if (!forest)
+        return cistern_fail(
+            err, CISTERN_EINVAL,
+            "collection \"%s\" has no forest to measure by; train it on a label first",
+            collection->name.text);
+    scope->leaves = calloc(scope->view->n_parts + 1, sizeof(struct cistern_leaves *));
+
+    cistern_status status = scope->leaves ? CISTERN_OK : cistern_no_memory(err);
+    for (size_t i = 0; i < scope->view->n_parts && status == CISTERN_OK; i++)
+        status = cistern_segment_leaves(scope->view->parts[i].segment, &scope->leaves[i], forest,
+                                        &blueprint, err);
+    cistern_model_free(forest);
+    return status;
+}
+
 void cistern_scope_close(struct cistern_scope *scope)
 {
+    for (size_t i = 0; scope->leaves && i < scope->view->n_parts; i++)
+        cistern_leaves_free(scope->leaves[i]);
+    free(scope->leaves);
     cistern_view_free(scope->view);
     free(scope->passing);
     *scope = (struct cistern_scope){ 0 };
@@ -106,4 +134,15 @@ bool cistern_scope_seek(const struct cistern_scope *scope, struct cistern_place 
             return true;
     }
     return false;
+}
+
+struct cistern_place *cistern_scope_list(const struct cistern_scope *scope, cistern_error *err)
+{
+    struct cistern_place *places =
+        cistern_array_new(&scope->db->budget, scope->count, sizeof *places, err);
+    struct cistern_place place = { 0 };
+
+    for (size_t i = 0; places && cistern_scope_seek(scope, &place); place.row++)
+        places[i++] = place;
+    return places;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "collection/leaves.h"
 
 /* Under these numbers of rows, an index costs more than it saves. */
 enum {
@@ -168,6 +169,7 @@ cistern_status cistern_segment_new(struct cistern_segment **out, struct cistern_
     *segment = (struct cistern_segment){
         .refs = 1,
         .rows = rows,
+        .filing = PTHREAD_MUTEX_INITIALIZER,
         .fields = cistern_fields_new(read_metadata, rows, rows->n, blueprint->shop.budget),
         .grade =
             memcmp(&layout, &finished, sizeof layout) == 0 ? CISTERN_FINISHED : blueprint->grade,
@@ -190,6 +192,7 @@ void cistern_segment_free(struct cistern_segment *segment)
     if (!segment || !cistern_unref(&segment->refs))
         return;
     cistern_lodging_end(&segment->lodging);
+    cistern_leaves_free(segment->leaves);
     cistern_array_free(segment->curve);
     cistern_cells_free(segment->cells);
     cistern_postings_free(segment->postings);

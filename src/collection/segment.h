@@ -3,6 +3,8 @@
 #ifndef CISTERN_COLLECTION_SEGMENT_H
 #define CISTERN_COLLECTION_SEGMENT_H
 
+#include <pthread.h>
+
 #include "backend/backend.h"
 #include "collection/curve.h"
 #include "filter/filter.h"
@@ -36,6 +38,11 @@ struct cistern_segment {
     size_t bytes;
     double born;
     bool claimed; /* By a merge. Under the collection's lock. */
+
+    /* See leaves.h. */
+    pthread_mutex_t filing;
+    struct cistern_leaves *leaves;
+    atomic_size_t leaf_bytes;
 
     /* Any thread may change these; see offload.c. */
     struct cistern_lodging lodging;

@@ -4,3 +4,5 @@ libengine_la_SOURCES += %D%/dense.c %D%/dense.h %D%/matrix.c %D%/matrix.h %D%/tr
 libengine_la_SOURCES += %D%/srp.c %D%/srp_probe.c %D%/projection.h
 libengine_la_SOURCES += %D%/minhash.c %D%/minhash_plan.c %D%/minhash_bins.h
 libengine_la_SOURCES += %D%/pooler.c %D%/pooler_train.c %D%/columns.h
+libengine_la_SOURCES += cl/forest.h %D%/forest.c %D%/forest.h %D%/forest_saved.c
+libengine_la_SOURCES += %D%/planting.c %D%/planting.h %D%/planting_grow.c %D%/planting_finish.c

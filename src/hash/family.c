@@ -12,6 +12,7 @@ static const struct cistern_family *const families[] = {
     &cistern_srp,
     &cistern_minhash,
     &cistern_pooler,
+    &cistern_forest,
 };
 
 const struct cistern_family *cistern_family_row(size_t i)
@@ -80,6 +81,11 @@ cistern_status cistern_check_index(const cistern_settings *settings, cistern_err
         return cistern_fail(err, CISTERN_EINVAL,
                             "index.family is \"%.*s\", but must be srp, minhash or pooler",
                             (int)sizeof index->family, index->family);
+    if (family->needs_labels)
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "index.family cannot be %s, which learns from labels; leave it out, "
+                            "and train once there are items",
+                            family->info.name);
     if (!(family->info.types >> settings->type & 1) || !(family->metrics >> metric & 1)) {
         cistern_settings plain = { .type = settings->type, .metric = metric };
 

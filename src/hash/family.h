@@ -50,8 +50,10 @@ struct cistern_training;
 
 struct cistern_family {
     cistern_family_info info;
-    unsigned metrics; /* Bit 1 << metric for each that it takes. */
-    uint32_t file_id; /* As saved models store it; never reused. */
+    unsigned metrics;  /* Bit 1 << metric for each that it takes. */
+    uint32_t file_id;  /* As saved models store it; never reused. */
+    bool needs_labels; /* Then it is no index: see forest.h. It has only `hash` of the steps below.
+                        */
 
     /* Fills in the parameters of model->index that are zero, but for the reservoir. */
     void (*choose)(struct cistern_model *model, const cistern_settings *settings, size_t n_rows);
@@ -88,7 +90,7 @@ struct cistern_family {
                    struct cistern_buffer *scratch);
 };
 
-extern const struct cistern_family cistern_srp, cistern_minhash, cistern_pooler;
+extern const struct cistern_family cistern_srp, cistern_minhash, cistern_pooler, cistern_forest;
 
 /* The table of families, from 0 until NULL. */
 const struct cistern_family *cistern_family_row(size_t i);

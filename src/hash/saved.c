@@ -76,13 +76,14 @@ static bool adopt_choices(cistern_settings *settings, const struct header *heade
     for (size_t i = 0; (family = cistern_family_row(i)); i++)
         if (family->file_id == header->family)
             break;
-    if (!family || (index->family[0] && cistern_family_for(settings, 0) != family) ||
+    if (!family ||
+        ((index->family[0] || family->needs_labels) && cistern_family_for(settings, 0) != family) ||
         !agrees(header->tables, index->tables) || !agrees(header->hashes, index->hashes))
         return false;
     snprintf(index->family, sizeof index->family, "%s", family->info.name);
     index->tables = header->tables;
     index->hashes = header->hashes;
-    return cistern_check_index(settings, NULL) == CISTERN_OK;
+    return family->needs_labels || cistern_check_index(settings, NULL) == CISTERN_OK;
 }
 
 static bool load_learned(struct cistern_model *model, const struct header *header,

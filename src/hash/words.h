@@ -10,12 +10,14 @@
 /* `words` is an array of `n` floats or 32-bit integers. */
 static inline void cistern_put_words(struct cistern_buffer *out, const void *words, size_t n)
 {
-    for (size_t i = 0; i < n; i++) {
+    char *room = cistern_buffer_extend(out, n * sizeof(uint32_t));
+
+    for (size_t i = 0; room && i < n; i++) {
         uint32_t word;
 
         memcpy(&word, (const char *)words + i * sizeof word, sizeof word);
         word = htole32(word);
-        cistern_buffer_append(out, &word, sizeof word);
+        memcpy(room + i * sizeof word, &word, sizeof word);
     }
 }
 

@@ -10,6 +10,7 @@ libserver_la_SOURCES = \
 	%D%/http.c %D%/http.h \
 	%D%/inspect.c \
 	%D%/items.c \
+	%D%/learn.c \
 	%D%/metrics.c %D%/metrics.h \
 	%D%/reply.c \
 	%D%/request.c %D%/request.h \

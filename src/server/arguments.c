@@ -70,6 +70,10 @@ static const struct parameter parameters[] = {
     { "against", WORD, AT(against) },
     { "samples", COUNT, AT(samples), .most = CISTERN_MAX_SAMPLES },
     { "probes", COUNT, AT(probes) },
+    { "label", WORD, AT(label) },
+    { "trees", COUNT, AT(trees), .most = CISTERN_MAX_TREES },
+    { "depth", COUNT, AT(depth), .most = CISTERN_MAX_DEPTH },
+    { "matrix", WORD, AT(matrix) },
 
     { "type", WORD, AT(type) },
     { "dim", COUNT, AT(settings.dim), .most = CISTERN_MAX_DIM },

@@ -18,9 +18,9 @@ struct arguments {
 
     cistern_search_options search;
     cistern_settings settings;
-    const char *type, *metric, *shingle, *family, *measure, *output, *against;
+    const char *type, *metric, *shingle, *family, *measure, *output, *against, *label, *matrix;
     unsigned include;
-    uint32_t probes, samples;
+    uint32_t probes, samples, trees, depth;
     uint64_t first_id;
     bool has_include, has_first_id, explain, dry_run, replace;
 };

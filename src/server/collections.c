@@ -66,6 +66,11 @@ static void write_description(struct cistern_buffer *out, const char *name,
                           description->count, description->memory_bytes, description->segments,
                           description->optimizing ? "optimizing" : "ready");
     write_fill(out, &description->fill);
+    if (description->forest.trees) {
+        cistern_write_raw(out, ",\"forest\":{");
+        write_forest(out, &description->forest);
+        cistern_write_raw(out, "}");
+    }
     cistern_write_raw(out, "}");
 }
 

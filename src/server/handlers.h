@@ -17,7 +17,13 @@ cistern_status feed_ndjson(struct request *request, cistern_text piece);
 cistern_status feed_npy(struct request *request, cistern_text piece);
 
 /* search.c */
-request_step handle_search, handle_search_npy, handle_recall;
+request_step handle_search, handle_search_npy, handle_classify, handle_classify_npy, handle_recall;
+
+/* learn.c. A forest is written as members, without braces. */
+request_step handle_train, handle_stats;
+void write_forest(struct cistern_buffer *out, const cistern_forest_summary *forest);
+void write_classification(struct cistern_buffer *out, const cistern_verdicts *verdicts, size_t i,
+                          bool explain);
 
 /* streams.c */
 request_step handle_export, handle_duplicates, handle_graph;

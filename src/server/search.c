@@ -1,4 +1,4 @@
-/* Searches, and the measurement of their recall.
+/* Searches, classification, and the measurement of recall.
  *
  * A batch goes to the engine in slices, and each slice's matches are written before the next is
  * searched, so memory does not grow with the size of the reply. */
@@ -25,24 +25,31 @@ struct search {
     struct cistern_npy npy;
     struct cistern_buffer converted;
 
-    size_t first;  /* The slice's first query. Its results are the request's. */
-    size_t answer; /* In the slice: the one being written. */
-    size_t match;  /* In that answer: the next to write. */
+    cistern_verdicts *verdicts; /* Of the slice, if the request has a label. */
+    size_t first, end;          /* The slice's queries. Its results are the request's. */
+    size_t answer;              /* In the slice: the one being written. */
+    size_t match;               /* In that answer: the next to write. */
 };
 
 static void release_search(void *state)
 {
-    cistern_buffer_free(&((struct search *)state)->converted);
+    struct search *search = state;
+
+    cistern_buffer_free(&search->converted);
+    cistern_verdicts_free(search->verdicts);
 }
 
 static cistern_status read_measure(struct request *request)
 {
     const char *measure = request->arguments.measure;
 
-    if (measure && strcmp(measure, "containment") != 0)
-        return request_invalid(request, "\"measure\" must be containment or absent, not \"%.40s\"",
-                               measure);
-    request->arguments.search.measure = measure ? CISTERN_CONTAINMENT : CISTERN_BY_METRIC;
+    if (measure && strcmp(measure, "containment") == 0)
+        request->arguments.search.measure = CISTERN_CONTAINMENT;
+    else if (measure && strcmp(measure, "forest") == 0)
+        request->arguments.search.measure = CISTERN_BY_FOREST;
+    else if (measure)
+        return request_invalid(
+            request, "\"measure\" must be containment, forest or absent, not \"%.40s\"", measure);
     return CISTERN_OK;
 }
 
@@ -102,13 +109,21 @@ static cistern_status search_slice(struct request *request, size_t first)
 
     cistern_results_free(request->results);
     request->results = NULL;
+    cistern_verdicts_free(search->verdicts);
+    search->verdicts = NULL;
     search->first = first;
+    search->end = first + n;
     search->answer = 0;
     CISTERN_TRY(slice_queries(request, &queries, first, n));
-    return blame_query(request,
-                       cistern_search(request->db, &request->results, request->name, queries, n,
-                                      &request->arguments.search, &request->err),
-                       first);
+    const struct arguments *arguments = &request->arguments;
+    cistern_status status =
+        arguments->label
+            ? cistern_classify(request->db, &search->verdicts, request->name, arguments->label,
+                               queries, n, &arguments->search, &request->err)
+            : cistern_search(request->db, &request->results, request->name, queries, n,
+                             &arguments->search, &request->err);
+
+    return blame_query(request, status, first);
 }
 
 /* Once the reply has begun, a bad query could only cut it off. So those after the first slice are
@@ -170,12 +185,20 @@ static cistern_status continue_search(struct request *request)
 {
     struct search *search = request->state;
 
-    if (search->answer < request->results->n_answers) {
+    size_t next = search->first + search->answer;
+
+    if (next < search->end && search->verdicts) {
+        cistern_write_raw(&request->reply.body, next ? "," : "");
+        write_classification(&request->reply.body, search->verdicts, search->answer++,
+                             request->arguments.explain);
+        return CISTERN_OK;
+    }
+    if (next < search->end) {
         continue_answer(request, &request->results->answers[search->answer]);
         return CISTERN_OK;
     }
-    if (search->first + search->answer < search->n)
-        return search_slice(request, search->first + search->answer);
+    if (next < search->n)
+        return search_slice(request, next);
     cistern_write_raw(&request->reply.body, search->batch ? "]}\n" : "\n");
     request->reply.more = NULL;
     return CISTERN_OK;
@@ -243,6 +266,24 @@ cistern_status handle_search_npy(struct request *request)
                                npy.rows, npy.row_bytes, bytes);
     return start_search(request,
                         (struct search){ true, npy.rows, .rows = body->data + header, .npy = npy });
+}
+
+/* A search has no label, so an empty one stands in for a missing one, which the engine refuses. */
+static struct request *with_label(struct request *request)
+{
+    if (!request->arguments.label)
+        request->arguments.label = "";
+    return request;
+}
+
+cistern_status handle_classify(struct request *request)
+{
+    return handle_search(with_label(request));
+}
+
+cistern_status handle_classify_npy(struct request *request)
+{
+    return handle_search_npy(with_label(request));
 }
 
 cistern_status handle_recall(struct request *request)

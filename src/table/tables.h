@@ -76,6 +76,10 @@ static inline const uint32_t *cistern_directory_slot(const struct cistern_tables
 bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_search *search,
                            const struct cistern_probe *probes, size_t n_probes, size_t most);
 
+/* Offers each row that is in some of the probes' buckets, with the share of them as its merit. */
+void cistern_tables_meet(const struct cistern_tables *tables, struct cistern_search *search,
+                         const struct cistern_probe *probes, size_t n_probes);
+
 /* How far a row's threshold search goes: into so many tables, by so many bits of its own keys. */
 struct cistern_depth {
     uint16_t tables;

@@ -166,6 +166,27 @@ bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_s
     return kept <= most;
 }
 
+void cistern_tables_meet(const struct cistern_tables *tables, struct cistern_search *search,
+                         const struct cistern_probe *probes, size_t n_probes)
+{
+    struct bucket buckets[CISTERN_MAX_TABLES];
+    size_t n_entries = 0, n = 0;
+
+    locate(buckets, tables, probes, n_probes);
+    for (size_t i = 0; i < n_probes; i++)
+        n_entries += size_of(buckets[i]);
+
+    uint16_t *votes = cistern_search_tallies(search, sizeof *votes);
+    const uint32_t *rows = tally(search, &n, votes, buckets, n_probes, n_entries);
+    for (size_t i = 0; i < n; i++) {
+        double merit = votes[rows[i]] / (double)n_probes;
+
+        votes[rows[i]] = 0;
+        if (merit >= search->floor)
+            cistern_search_offer(search, rows[i], merit);
+    }
+}
+
 /* Of an overfull coarse bucket, the entries nearest the query's place, which share the most further
  * hashes with it. Where its finest bucket is overfull too, that one's reservoir. */
 static struct bucket narrow(struct bucket coarse, uint32_t key, size_t window)

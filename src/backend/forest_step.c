@@ -1,0 +1,240 @@
+#include "backend/forest_step.h"
+
+#include "base/error.h"
+#include "hash/dense.h"
+
+_Static_assert((int)CISTERN_GROUP == CISTERN_FEATURES, "a work item scores a feature");
+
+enum {
+    BUD = 2 * sizeof(uint32_t),
+    NODES = 2 * sizeof(struct cistern_node), /* For each member, at most. */
+    MEMBER_BYTES =
+        2 * (sizeof(uint32_t) + BUD) + sizeof(struct cistern_node) + NODES + sizeof(uint16_t),
+    MOST_MEMBERS = 1 << 24 /* Enough to fill any GPU. */
+};
+
+static size_t codes_bytes(const struct cistern_planting *planting)
+{
+    return planting->examples.n * planting->stride;
+}
+
+/* Searches keep most of the device's memory. */
+static size_t trees_at_once(const struct cistern_nursery *nursery)
+{
+    const struct cistern_opencl *cl = nursery->cl;
+    size_t members = CISTERN_MIN(cl->memory / 16 / MEMBER_BYTES, cl->largest_buffer / NODES);
+
+    return CISTERN_MIN(members, MOST_MEMBERS) / nursery->planting->bag;
+}
+
+bool cistern_nursery_fits(const struct cistern_nursery *nursery)
+{
+    const struct cistern_opencl *cl = nursery->cl;
+    size_t bytes = codes_bytes(nursery->planting);
+
+    return trees_at_once(nursery) > 0 && bytes <= cl->largest_buffer &&
+           cl->held + bytes <= cl->memory / 8 * 7;
+}
+
+/* The team encodes one tile into pinned memory while the tile before goes up. */
+static cistern_status send_examples(struct cistern_nursery *nursery, cistern_error *err)
+{
+    struct cistern_opencl *cl = nursery->cl;
+    const struct cistern_planting *planting = nursery->planting;
+    size_t n = planting->examples.n, stride = planting->stride;
+    size_t tile = CISTERN_MIN(n, cl->tile_bytes / 4 / stride + 1);
+    cistern_status status = CISTERN_OK;
+
+    cistern_opencl_write(cl, &nursery->labels, planting->examples.classes, n * sizeof(uint16_t));
+    cistern_opencl_write(cl, &nursery->entropies, planting->entropies,
+                         cistern_array_size(planting->entropies));
+    cistern_opencl_reserve(cl, &nursery->codes, codes_bytes(planting));
+    for (size_t first = 0; first < n && status == CISTERN_OK; first += tile) {
+        struct cistern_lane *lane = &cl->lanes[first / tile % 2];
+        size_t rows = CISTERN_MIN(tile, n - first);
+
+        cistern_opencl_wait(cl, &lane->done);
+        cistern_opencl_pin(cl, &lane->in, rows * stride);
+        if (!cistern_opencl_ok(cl))
+            break;
+        status = cistern_planting_encode(planting, (uint8_t *)lane->in.host, first, rows, err);
+        cistern_opencl_write_at(cl, &lane->done, &nursery->codes, first * stride, lane->in.host,
+                                rows * stride);
+    }
+    for (size_t lane = 0; lane < 2; lane++)
+        cistern_opencl_wait(cl, &cl->lanes[lane].done);
+    return status;
+}
+
+static void sow(struct cistern_nursery *nursery)
+{
+    struct cistern_opencl *cl = nursery->cl;
+    const struct cistern_planting *planting = nursery->planting;
+    uint32_t n_trees = planting->model->index.tables;
+
+    nursery->n = (uint32_t)CISTERN_MIN(trees_at_once(nursery), n_trees - nursery->first);
+    nursery->n_buds = nursery->n;
+    nursery->level = 0;
+
+    size_t members = (size_t)nursery->n * planting->bag;
+    for (size_t side = 0; side < 2; side++) {
+        cistern_opencl_reserve(cl, &nursery->members[side], members * sizeof(uint32_t));
+        cistern_opencl_reserve(cl, &nursery->buds[side], members * BUD);
+    }
+    cistern_opencl_reserve(cl, &nursery->choices, members * sizeof(struct cistern_node));
+    cistern_opencl_reserve(cl, &nursery->nodes, members * NODES);
+    cistern_opencl_reserve(cl, &nursery->classes, members * sizeof(uint16_t));
+    cistern_opencl_reserve(cl, &nursery->counters, (1 + CISTERN_MAX_TREES) * sizeof(uint32_t));
+
+    struct cistern_launch launch = {
+        CISTERN_FOREST_SOW,
+        members,
+        { nursery->members, &nursery->nodes, nursery->buds, &nursery->counters },
+        { nursery->first, nursery->n, n_trees, planting->bag, (cl_uint)planting->examples.n },
+    };
+    cistern_opencl_launch(cl, &launch);
+}
+
+static void grow_level(struct cistern_nursery *nursery)
+{
+    struct cistern_opencl *cl = nursery->cl;
+    const struct cistern_planting *planting = nursery->planting;
+    const struct cistern_model *model = planting->model;
+    size_t now = nursery->level % 2, next = 1 - now,
+           items = (size_t)nursery->n_buds * CISTERN_GROUP;
+    struct cistern_launch score = {
+        CISTERN_FOREST_SCORE,
+        items,
+        { &nursery->choices, &nursery->counters, &nursery->buds[now], &nursery->nodes,
+          &nursery->members[now], &nursery->codes, &nursery->labels, &nursery->entropies },
+        { nursery->first, planting->bag, model->shape.dim, (cl_uint)planting->stride,
+          (cl_uint)model->seed, (cl_uint)(model->seed >> 32),
+          nursery->level < model->index.hashes },
+    };
+    struct cistern_launch split = {
+        CISTERN_FOREST_SPLIT,
+        items,
+        { &nursery->members[next], &nursery->buds[next], &nursery->counters, &nursery->classes,
+          &nursery->nodes, &nursery->members[now], &nursery->buds[now], &nursery->choices,
+          &nursery->codes, &nursery->labels },
+        { planting->bag, (cl_uint)planting->stride },
+    };
+
+    cistern_opencl_launch(cl, &score);
+    cistern_opencl_launch(cl, &split);
+    cistern_opencl_read(cl, &nursery->n_buds, NULL, &nursery->counters, sizeof nursery->n_buds);
+    nursery->level++;
+}
+
+/* Some grown trees in pinned memory, each as its nodes and then its classes. */
+struct harvest {
+    struct cistern_planting *planting;
+    uint32_t first_tree;
+    const uint32_t *sizes;
+    const char *grown;
+    size_t places[CISTERN_MAX_TREES + 1];
+};
+
+static cistern_status take_tree(void *context, size_t i, size_t end, cistern_error *err)
+{
+    const struct harvest *harvest = context;
+    const struct cistern_node *nodes = (const void *)(harvest->grown + harvest->places[i]);
+
+    (void)end;
+    return cistern_planting_take(harvest->planting, harvest->first_tree + i, nodes,
+                                 harvest->sizes[i], (const uint16_t *)(nodes + harvest->sizes[i]),
+                                 err);
+}
+
+/* Takes as many trees from *at on as a tile holds, and moves *at past them. */
+static cistern_status harvest_tile(struct cistern_nursery *nursery, uint32_t *at,
+                                   const uint32_t *sizes, cistern_error *err)
+{
+    struct cistern_opencl *cl = nursery->cl;
+    struct cistern_device_buffer *pinned = &cl->lanes[0].out;
+    struct harvest harvest = { nursery->planting, nursery->first + *at, sizes + *at };
+    size_t bag = nursery->planting->bag, class_bytes = bag * sizeof(uint16_t), n = 0;
+
+    for (; *at + n < nursery->n && harvest.places[n] < cl->tile_bytes; n++)
+        harvest.places[n + 1] = harvest.places[n] + cistern_round_up(class_bytes, 64) +
+                                harvest.sizes[n] * sizeof(struct cistern_node);
+    cistern_opencl_pin(cl, pinned, harvest.places[n]);
+    for (size_t i = 0; i < n && cistern_opencl_ok(cl); i++, ++*at) {
+        size_t node_bytes = harvest.sizes[i] * sizeof(struct cistern_node);
+        char *place = pinned->host + harvest.places[i];
+
+        cistern_opencl_read_at(cl, place, &nursery->nodes, *at * bag * NODES, node_bytes);
+        cistern_opencl_read_at(cl, place + node_bytes, &nursery->classes, *at * class_bytes,
+                               class_bytes);
+    }
+    harvest.grown = pinned->host;
+    return cistern_opencl_finish(cl)
+               ? cistern_parallel(nursery->planting->team, n, 1, take_tree, &harvest, err)
+               : CISTERN_OK;
+}
+
+static cistern_status harvest_all(struct cistern_nursery *nursery, cistern_error *err)
+{
+    uint32_t counters[1 + CISTERN_MAX_TREES];
+
+    cistern_opencl_read(nursery->cl, counters, NULL, &nursery->counters,
+                        (1 + nursery->n) * sizeof *counters);
+    for (uint32_t at = 0; cistern_opencl_finish(nursery->cl) && at < nursery->n;)
+        CISTERN_TRY(harvest_tile(nursery, &at, counters + 1, err));
+    nursery->first += nursery->n;
+    nursery->n = 0;
+    return CISTERN_OK;
+}
+
+cistern_status cistern_nursery_step(struct cistern_nursery *nursery, cistern_error *err)
+{
+    cistern_status status = cistern_check_cancel(nursery->planting->cancel, err);
+
+    if (status != CISTERN_OK)
+        return status;
+    if (!nursery->codes.memory)
+        status = send_examples(nursery, err);
+    else if (nursery->n == 0)
+        sow(nursery);
+    else if (nursery->n_buds > 0)
+        grow_level(nursery);
+    else
+        status = harvest_all(nursery, err);
+    cistern_opencl_finish(nursery->cl);
+    return status;
+}
+
+void cistern_nursery_release(struct cistern_nursery *nursery)
+{
+    struct cistern_device_buffer *buffers[] = {
+        &nursery->codes,      &nursery->labels,  &nursery->entropies, &nursery->members[0],
+        &nursery->members[1], &nursery->buds[0], &nursery->buds[1],   &nursery->choices,
+        &nursery->nodes,      &nursery->classes, &nursery->counters,
+    };
+
+    for (size_t i = 0; i < CISTERN_COUNT(buffers); i++)
+        cistern_opencl_release(nursery->cl, buffers[i]);
+}
+
+void cistern_send_forest(struct cistern_opencl *cl, const struct cistern_model *model)
+{
+    const struct cistern_forest *forest = model->state;
+
+    cistern_opencl_write(cl, &cl->weights, forest->nodes,
+                         forest->facts.n_nodes * sizeof *forest->nodes);
+    cistern_opencl_write(cl, &cl->columns, forest->roots,
+                         model->index.tables * sizeof *forest->roots);
+}
+
+void cistern_launch_descend(struct cistern_opencl *cl, const struct cistern_model *model,
+                            cl_uint n_rows)
+{
+    struct cistern_launch launch = {
+        CISTERN_FOREST_DESCEND,
+        (size_t)n_rows * model->index.tables,
+        { &cl->keys, &cl->bodies, &cl->weights, &cl->columns },
+        { n_rows, model->index.tables, (cl_uint)cistern_padded_dim(model->shape.dim) },
+    };
+
+    cistern_opencl_launch(cl, &launch);
+}

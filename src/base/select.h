@@ -1,0 +1,14 @@
+/* Order statistics in linear time. */
+#ifndef CISTERN_BASE_SELECT_H
+#define CISTERN_BASE_SELECT_H
+
+#include <stddef.h>
+
+/* The value that sorting would put at `rank`. None is NaN, and there are fewer than 2^32. `spare`
+ * has room for `n`. */
+float cistern_select(const float *values, float *spare, size_t n, size_t rank);
+
+/* Midway between the middle two, if `n` is even. */
+double cistern_median(const float *values, float *spare, size_t n);
+
+#endif

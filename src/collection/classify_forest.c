@@ -1,0 +1,148 @@
+/* Verdicts from a forest: the queries are hashed as a batch, and their leaves vote. */
+#include "collection/ask.h"
+#include "collection/verdicts.h"
+
+enum {
+    GRAIN = 128
+};
+
+struct batch {
+    const struct cistern_hearing *hearing;
+    const struct cistern_model *forest;
+    size_t first, n;
+    struct cistern_scope scope;
+    const float **vectors;
+    float *gathered;
+    uint32_t *keys;
+};
+
+static cistern_status find_vector(void *context, struct cistern_worker *worker, size_t i,
+                                  cistern_error *err)
+{
+    struct batch *batch = context;
+    const cistern_item *query = &batch->hearing->queries[batch->first + i];
+    struct cistern_question question;
+
+    CISTERN_TRY(
+        cistern_blame(err, cistern_question_from(&question, worker, &batch->scope, query, err), i));
+    batch->vectors[i] = question.point.values;
+    return CISTERN_OK;
+}
+
+static cistern_status gather(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct batch *batch = context;
+    size_t dim = batch->forest->shape.dim;
+
+    (void)err;
+    for (size_t i = begin; i < end; i++)
+        memcpy(batch->gathered + i * dim, batch->vectors[i], dim * sizeof(float));
+    return CISTERN_OK;
+}
+
+/* The rows of one array are hashed where they lie. */
+static cistern_status line_up(struct batch *batch, struct cistern_points *points,
+                              cistern_error *err)
+{
+    cistern *db = batch->hearing->db;
+    size_t in_line = 1;
+
+    while (in_line < batch->n &&
+           batch->vectors[in_line] == batch->vectors[in_line - 1] + points->dim)
+        in_line++;
+    points->values = batch->vectors[0];
+    if (in_line == batch->n)
+        return CISTERN_OK;
+    points->values = batch->gathered =
+        cistern_array_new(&db->budget, batch->n, points->dim * sizeof(float), err);
+    return batch->gathered ? cistern_parallel(db->team, batch->n, GRAIN, gather, batch, err)
+                           : CISTERN_ENOMEM;
+}
+
+static void add_votes(struct cistern_buffer *votes, const struct cistern_poll *poll,
+                      const struct cistern_forest *forest)
+{
+    double total = 0;
+
+    for (size_t i = 0; i < poll->n; i++)
+        total += poll->weights[poll->named[i]];
+    for (size_t i = 0; i < poll->n; i++) {
+        cistern_vote vote = { forest->labels[poll->named[i]],
+                              poll->weights[poll->named[i]] / total };
+
+        cistern_buffer_append(votes, &vote, sizeof vote);
+    }
+}
+
+static cistern_status count_votes(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct batch *batch = context;
+    const struct cistern_forest *forest = batch->forest->state;
+    struct cistern_owned_verdicts *out = batch->hearing->out;
+    cistern_verdict *verdicts = out->verdicts + batch->first;
+    size_t n_trees = batch->forest->index.tables;
+    struct cistern_buffer votes = { 0 };
+    struct cistern_poll poll;
+
+    cistern_poll_init(&poll, forest);
+    for (size_t i = begin; i < end; i++) {
+        cistern_poll_add(&poll, forest, batch->keys + i * n_trees, 0, n_trees);
+        cistern_poll_rank(&poll);
+        add_votes(&votes, &poll, forest);
+        verdicts[i].n_votes = poll.n;
+        cistern_poll_clear(&poll);
+    }
+    cistern_vote *kept = votes.failed ? NULL : cistern_shelf_take(&out->shelf, votes.size, err);
+
+    if (kept)
+        memcpy(kept, votes.data, votes.size);
+    for (size_t i = begin; kept && i < end; kept += verdicts[i++].n_votes)
+        verdicts[i].votes = kept;
+
+    cistern_status status = votes.failed ? cistern_no_memory(err)
+                            : kept       ? CISTERN_OK
+                                         : CISTERN_ENOMEM;
+    cistern_buffer_free(&votes);
+    return status;
+}
+
+static cistern_status judge(struct batch *batch, cistern_error *err)
+{
+    const struct cistern_hearing *hearing = batch->hearing;
+    cistern *db = hearing->db;
+    struct cistern_points points = { batch->n, batch->forest->shape.dim };
+    struct cistern_workshop shop = { .budget = &db->budget };
+    struct cistern_request checked;
+    bool on_device;
+
+    CISTERN_TRY(
+        cistern_open_search(db, &batch->scope, &checked, hearing->name, &hearing->options, err));
+    if (batch->scope.shape.dim != points.dim)
+        return cistern_fail(err, CISTERN_ECONFLICT, "the collection was replaced meanwhile");
+    if (batch->n == 0)
+        return CISTERN_OK;
+    if (!CISTERN_NEW_ARRAY(&shop, batch->vectors, batch->n, err) ||
+        !CISTERN_NEW_ARRAY(&shop, batch->keys, batch->n * batch->forest->index.tables, err))
+        return CISTERN_ENOMEM;
+    CISTERN_TRY(cistern_for_each(&batch->scope, batch->n, find_vector, batch,
+                                 &hearing->options.cancel, err));
+    CISTERN_TRY(line_up(batch, &points, err));
+    CISTERN_TRY(cistern_backend_hash(db->backend, batch->keys, &on_device, batch->forest, &points,
+                                     db->team, err));
+    if (on_device)
+        hearing->out->public.device = "opencl";
+    return cistern_parallel(db->team, batch->n, GRAIN, count_votes, batch, err);
+}
+
+cistern_status cistern_ask_forest(const struct cistern_hearing *hearing, size_t begin, size_t end,
+                                  cistern_error *err)
+{
+    struct batch batch = { hearing, hearing->out->forest, begin, end - begin };
+    cistern_status status = judge(&batch, err);
+
+    cistern_array_free(batch.keys);
+    cistern_array_free(batch.gathered);
+    cistern_array_free(batch.vectors);
+    cistern_scope_close(&batch.scope);
+    return status;
+}
