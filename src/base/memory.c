@@ -17,13 +17,17 @@ enum {
     HUGE_PAGE = 2 << 20
 };
 
+/* Each one interrupts every core, and few pages can be read in less time. */
+#define SECONDS_BETWEEN_EVICTIONS 0.005
+
 enum home {
     HEAP,
     MAPPED,
     SPILLED
 };
 
-/* Sits in the cache line before the array. */
+/* Sits in the cache line before the array. If that is spilled, the time of its last eviction
+ * follows. */
 struct header {
     struct cistern_budget *budget;
     void *base;
@@ -151,11 +155,15 @@ void cistern_array_evict(const void *array)
 {
     if (!array || header_of(array)->home != SPILLED)
         return;
-    struct header header = *header_of(array);
+    const struct header *header = header_of(array);
+    _Atomic double *evicted_at = (_Atomic double *)(header + 1);
+    double now = cistern_now();
     size_t kept = (size_t)sysconf(_SC_PAGESIZE); /* The header is read often. */
 
-    if (header.bytes > kept)
-        madvise((char *)header.base + kept, header.bytes - kept, MADV_DONTNEED);
+    if (header->bytes <= kept || now - *evicted_at < SECONDS_BETWEEN_EVICTIONS)
+        return;
+    *evicted_at = now;
+    madvise((char *)header->base + kept, header->bytes - kept, MADV_DONTNEED);
 }
 
 size_t cistern_array_size(const void *array)

@@ -37,7 +37,8 @@ void *cistern_array_new(struct cistern_budget *budget, size_t count, size_t size
 cistern_status cistern_array_spill(void **out, const char *folder, size_t bytes,
                                    cistern_error *err);
 
-/* Takes a spilled array's pages out of memory until they are next read. Others are left alone. */
+/* Takes a spilled array's pages out of memory until they are next read, unless that was done a
+ * moment ago. Other arrays are left alone. */
 void cistern_array_evict(const void *array);
 
 /* The bytes that cistern_array_new() was asked for. */

@@ -8,18 +8,26 @@
 static const char *const tables = "tables", *const postings = "postings", *const scan = "scan";
 static const struct cistern_effort exact = { INFINITY, INFINITY };
 
-/* How many rows could be scored exactly in the time that the next best way takes. The figures are
- * nanoseconds. */
-static size_t worth_scoring(const struct cistern_segment *segment,
-                            const struct cistern_point *query)
+/* Rough costs in nanoseconds: of a search by the postings or the cells, */
+static double cost_of_next_best(const struct cistern_segment *segment, double size)
 {
-    double n = (double)segment->rows->n, size = (double)query->n;
+    double n = (double)segment->rows->n;
 
     if (segment->postings)
-        return (size_t)((2000 + 10 * size + 0.3 * n) / (40 + size));
-    if (segment->cells)
-        return (size_t)((2000 + n * (0.5 + size / 200)) / (30 + size / 4));
-    return SIZE_MAX / 64;
+        return 2000 + 10 * size + n * fmin(0.3, size / 800);
+    return segment->cells ? 2000 + n * (0.5 + size / 200) : 1e15;
+}
+
+/* and of finding a bucket. */
+#define COST_OF_A_PROBE 100
+
+/* How many rows could be scored exactly in the time that the next best way takes, less `spent`. */
+static size_t worth_scoring(const struct cistern_segment *segment,
+                            const struct cistern_point *query, double spent)
+{
+    double size = (double)query->n, score = segment->postings ? 40 + size : 30 + size / 4;
+
+    return (size_t)(fmax(cost_of_next_best(segment, size) - spent, 0) / score);
 }
 
 static bool by_formula(const struct cistern_segment *segment, struct cistern_search *search,
@@ -34,9 +42,12 @@ static bool by_formula(const struct cistern_segment *segment, struct cistern_sea
         plan->model = model->id;
         plan->made = true;
     }
-    return plan->n_probes &&
-           cistern_tables_search(segment->tables, search, plan->probes, plan->n_probes,
-                                 worth_scoring(segment, &search->query));
+    /* Probes count twice, for the searches that then give up. */
+    size_t most =
+        worth_scoring(segment, &search->query, 2 * COST_OF_A_PROBE * (double)plan->n_probes);
+
+    return plan->n_probes && most &&
+           cistern_tables_search(segment->tables, search, plan->probes, plan->n_probes, most);
 }
 
 /* With rows skipped, the k nearest that are left lie as far out as a larger k would. */
@@ -117,7 +128,7 @@ static bool few_pass(const struct cistern_segment *segment, const struct cistern
     size_t n = search->target.n_unskipped, all = segment->rows->n;
 
     if (segment->postings)
-        return n < all / 2 && n <= worth_scoring(segment, &search->query);
+        return n < all / 2 && n <= worth_scoring(segment, &search->query, 0);
     return n < all / 4 && n * n <= 16 * all;
 }
 

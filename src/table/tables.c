@@ -1,5 +1,6 @@
 #include "table/tables.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -41,6 +42,8 @@ void cistern_fill_add(cistern_fill *total, const cistern_fill *part)
 struct cistern_parity cistern_parity_of(const struct cistern_point *set)
 {
     struct cistern_parity parity = { .size = (uint32_t)set->n };
+
+    assert(set->tokens);
 
     for (size_t i = 0; i < set->n; i++) {
         uint32_t bin = cistern_below(set->tokens[i] * 0x9e3779b97f4a7c15U, 8 * sizeof parity.bins);

@@ -47,17 +47,17 @@ struct cistern_parity cistern_parity_of(const struct cistern_point *set);
 static inline bool cistern_may_reach(const struct cistern_parity *a, const struct cistern_parity *b,
                                      double floor)
 {
-    uint64_t x[4], y[4], counts = 0;
     uint32_t total = a->size + b->size, gap = CISTERN_MAX(a->size, b->size) * 2 - total;
+    uint32_t differing = (uint32_t)__builtin_popcount(a->bins[0] ^ b->bins[0]);
+    uint64_t x[3], y[3];
 
-    memcpy(x, a, sizeof x);
-    memcpy(y, b, sizeof y);
-    memcpy(y, x, sizeof a->size);
-    for (size_t i = 0; i < 4; i++)
-        counts += (uint64_t)__builtin_popcountll(x[i] ^ y[i]);
-
-    uint32_t differing = CISTERN_MAX((uint32_t)counts, gap);
-    return (double)(total - differing) / (double)(total + differing) >= floor;
+    memcpy(x, a->bins + 1, sizeof x);
+    memcpy(y, b->bins + 1, sizeof y);
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++)
+        differing += (uint32_t)__builtin_popcountll(x[i] ^ y[i]);
+    differing = CISTERN_MAX(differing, gap);
+    return (double)(total - differing) >= floor * (1 - 1e-12) * (double)(total + differing);
 }
 
 void cistern_fill_count(cistern_fill *fill, uint64_t entries, uint64_t reservoir);
