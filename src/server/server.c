@@ -94,7 +94,8 @@ static void announce(const struct server *server)
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     bool six = address.ss_family == AF_INET6;
-    cistern_log(&server->service.options.log, "listening on %s://%s%s%s:%s",
+    cistern_log(&server->service.options.log,
+                "listening on %s://%s%s%s:%s (a browser gets the console there)",
                 server->cert ? "https" : "http", six ? "[" : "", host, six ? "]" : "", port);
 }
 

@@ -28,7 +28,7 @@ do_the_job() {
     expect '[ids, scores]' '[["p"], [0.8]]'
     post notes/hash '{"items": [{"text": "red fox"}]}'
     expect .device "\"$2\""
-    curl --silent --fail --remote-name-all "$URL/console/main.js" "$URL/openapi.json"
+    curl --silent --fail --fail-early --remote-name-all "$URL/console/main.js" "$URL/openapi.json"
     cistern dedup notes.csv --device "$1"
     wrote id,text 'a,the quick brown fox' 'b,a lazy dog'
 }
