@@ -109,12 +109,16 @@ cistern_status handle_info(struct request *request)
 {
     cistern_info info = cistern_get_info(request->db);
     /* clang-format off */
-    json_t *root = json_pack("{ss ss sI so so sI sI so so}",
+    json_t *root = json_pack("{ss ss sI so so sI sI sI sI sI sI so so}",
                              "version", cistern_version(),
                              "instructions", info.instructions,
                              "threads", (json_int_t)info.threads,
                              "device", info.device ? device_json(info.device) : json_null(),
                              "devices", devices_json(),
+                             "device_memory", (json_int_t)info.device_memory,
+                             "cpu_batches", (json_int_t)info.cpu_batches,
+                             "opencl_batches", (json_int_t)info.opencl_batches,
+                             "device_fallbacks", (json_int_t)info.device_fallbacks,
                              "max_memory", (json_int_t)info.max_memory,
                              "used_memory", (json_int_t)info.used_memory,
                              "families", families_json(),

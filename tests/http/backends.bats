@@ -62,6 +62,14 @@ hide_opencl() {
     expect '.device | tostring | test("cpu\"?$") | not'
 }
 
+@test "info shows where batches ran, and the device's memory" {
+    start_daemon --device opencl
+    store items '{"id": "a", "vector": [1, 2]}'
+    post items/hash '{"items": [{"vector": [1, 2]}]}'
+    get /v1/info
+    expect '[.cpu_batches, .opencl_batches, .device_fallbacks, .device_memory > 0]' '[0,1,0,true]'
+}
+
 @test "without an OpenCL platform, auto uses the CPU" {
     hide_opencl
     start_daemon --device auto
