@@ -105,6 +105,16 @@ static inline void offer_set(struct tray tray, __global const uint *ranks, uint 
         offer(tray, candidate);
 }
 
+/* The tokens that a query of `size` must share with a set of `other` or more, to score `floor`. */
+static inline uint least_shared(ulong floor, uint size, uint other, bool containment)
+{
+    ulong whole = (1UL << CISTERN_JACCARD_BITS) + floor;
+    uint of_query = (uint)((floor * size + INT_MAX) >> CISTERN_JACCARD_BITS);
+    uint of_both = containment ? 0 : (uint)((floor * (size + other) + whole - 1) / whole);
+
+    return max(1U, max(of_query, of_both));
+}
+
 __kernel void postings_count(__global struct cistern_quest *quests,
                              __global struct candidate *candidates, __global const uint *next,
                              __global const ulong *skip,
@@ -120,9 +130,11 @@ __kernel void postings_count(__global struct cistern_quest *quests,
     uint size = tray.quest->size, n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
     uint n_listed = 32 - clz(n_terms - n_columns), n_planes = 32 - clz(n_terms);
     ulong floor = (1UL << CISTERN_JACCARD_BITS) - tray.quest->radius;
-    uint least = max(1U, (uint)((floor * size + INT_MAX) >> CISTERN_JACCARD_BITS));
+    uint n_here = min(n_rows - first, tile);
+    uint least = least_shared(floor, size, sizes[first], containment);
 
-    if (tray.quest->stage == CISTERN_CLOSED || least > n_terms)
+    if (tray.quest->stage == CISTERN_CLOSED ||
+        least > min(n_terms, (uint)sizes[first + n_here - 1]))
         return;
     terms += tray.quest->begin;
     for (uint i = item; i < n_listed * tile / 32; i += get_local_size(0))
@@ -132,7 +144,7 @@ __kernel void postings_count(__global struct cistern_quest *quests,
         count_list((struct tallies){ planes, first, tile }, lists, terms[i]);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint n_words = (min(n_rows - first, tile) + 63) / 64;
+    uint n_words = (n_here + 63) / 64;
     for (uint word = item; word < n_words; word += get_local_size(0)) {
         ulong counts[PLANES];
 

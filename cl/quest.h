@@ -15,7 +15,10 @@ enum {
     CISTERN_FEW_TERMS = 255,    /* A count of so many fits eight bit planes, */
     CISTERN_MOST_TERMS = 32767, /* and of so many, fifteen. */
 
-    CISTERN_WEAVE = 32,       /* Entries whose codes are interleaved, 16 bytes at a time. */
+    CISTERN_GROUP = 64, /* Work items, in any kernel. With no fixed size, PoCL compiles again for
+                           each launch. */
+    CISTERN_AIMERS = 8, /* Items that choose one query's cells. */
+    CISTERN_WEAVE = 32, /* Entries whose codes are interleaved, 16 bytes at a time. */
     CISTERN_VISITORS = 4096,  /* Queries that one group matches against a piece of a cell. */
     CISTERN_COUNTED = 16384,  /* Rows whose counts of few terms one group keeps, */
     CISTERN_WEIGHED = 4096,   /* and rows whose weights it adds. */

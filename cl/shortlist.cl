@@ -3,6 +3,10 @@
 
 #define NO_ROW 0xffffffffU
 
+enum {
+    AT_ONCE = 8 /* Candidates that an item loads together, to hide the wait for memory. */
+};
+
 /* A head whose cost lies between two bounds. Where they are equal, `rank` breaks ties. */
 struct candidate {
     uint head, low, high, rank;
@@ -80,6 +84,14 @@ static inline void replace_highest(ulong *heap, uint n, ulong bound)
     heap[at] = bound;
 }
 
+static inline void load_some(struct candidate some[AT_ONCE],
+                             __global const struct candidate *candidates, uint first, uint n)
+{
+#pragma unroll
+    for (uint i = 0; i < AT_ONCE; i++)
+        some[i] = candidates[min(first + i, n - 1)];
+}
+
 static inline ulong tighten(ulong radius, __global const struct candidate *candidates, uint n,
                             uint k)
 {
@@ -87,13 +99,16 @@ static inline ulong tighten(ulong radius, __global const struct candidate *candi
 
     for (uint i = 0; i < k; i++)
         heap[i] = radius;
-    for (uint i = 0; i < n; i++) {
-        ulong bound = upsample(candidates[i].high, candidates[i].rank);
+    for (uint first = 0; first < n; first += AT_ONCE) {
+        struct candidate some[AT_ONCE];
 
-        if (bound < radius) {
-            replace_highest(heap, k, bound);
-            radius = heap[0];
-        }
+        load_some(some, candidates, first, n);
+#pragma unroll
+        for (uint i = 0; i < AT_ONCE; i++)
+            if (first + i < n && upsample(some[i].high, some[i].rank) < radius) {
+                replace_highest(heap, k, upsample(some[i].high, some[i].rank));
+                radius = heap[0];
+            }
     }
     return radius;
 }
@@ -104,16 +119,16 @@ static inline uint list_heads(__global uint *heads, uint room,
 {
     uint length = 0;
 
-    for (uint i = 0; i < n; i++) {
-        struct candidate candidate = candidates[i];
+    for (uint first = 0; first < n; first += AT_ONCE) {
+        struct candidate some[AT_ONCE];
 
-        if (upsample(candidate.low, candidate.rank) > radius)
-            continue;
-        if (length == room)
-            return CISTERN_NO_LIST;
-        heads[length++] = candidate.head;
+        load_some(some, candidates, first, n);
+#pragma unroll
+        for (uint i = 0; i < AT_ONCE; i++)
+            if (first + i < n && upsample(some[i].low, some[i].rank) <= radius && length++ < room)
+                heads[length - 1] = some[i].head;
     }
-    return length;
+    return length <= room ? length : CISTERN_NO_LIST;
 }
 
 /* An item for each query. A `k` of 0 leaves the radius alone. */

@@ -246,7 +246,7 @@ static void aim(const struct cistern_trip *trip, size_t most)
     bool exact = isinf(effort.sigmas) || cells->n_cells == 1;
     struct cistern_launch launch = {
         CISTERN_CELLS_AIM,
-        trip->n,
+        (size_t)trip->n * CISTERN_AIMERS,
         { &cl->heads, &cl->limits, &cl->keys, &cl->leaders },
         { trip->n, (cl_uint)panels_of(cells), (cl_uint)CISTERN_MIN(most, panels_of(cells)),
           by_dot(trip), cistern_float_bits((float)effort.reach),

@@ -49,6 +49,20 @@ static void check(struct cistern_opencl *cl, const char *call, cl_int code)
         check(cl, #function, code_);                                                               \
     } while (0)
 
+#define PORTABLE "-cl-std=CL1.2 -w"
+
+/* An older card lacks some instructions, and then fails to build with them. */
+static bool build_for_nvidia(cl_program program, cl_device_id device)
+{
+    static const char *const choices[] = { PORTABLE " -DCISTERN_DP4A -DCISTERN_MMA",
+                                           PORTABLE " -DCISTERN_DP4A" };
+
+    for (size_t i = 0; i < CISTERN_COUNT(choices); i++)
+        if (clBuildProgram(program, 1, &device, choices[i], NULL, NULL) == CL_SUCCESS)
+            return true;
+    return false;
+}
+
 static void build(struct cistern_opencl *cl, cl_device_id device)
 {
     const char *source = (const char *)cistern_opencl_source;
@@ -56,10 +70,8 @@ static void build(struct cistern_opencl *cl, cl_device_id device)
 
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
     MAKE(cl, cl->program, clCreateProgramWithSource, cl->context, 1, &source, NULL);
-    /* Older cards lack the instruction, and then get the portable program. */
-    if (vendor != NVIDIA ||
-        clBuildProgram(cl->program, 1, &device, "-cl-std=CL1.2 -w -DCISTERN_DP4A", NULL, NULL))
-        CALL(cl, clBuildProgram, cl->program, 1, &device, "-cl-std=CL1.2 -w", NULL, NULL);
+    if (vendor != NVIDIA || !build_for_nvidia(cl->program, device))
+        CALL(cl, clBuildProgram, cl->program, 1, &device, PORTABLE, NULL, NULL);
     for (size_t i = 0; i < CISTERN_N_KERNELS; i++)
         MAKE(cl, cl->kernels[i], clCreateKernel, cl->program, signatures[i].name);
 }

@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 
 #include "base/util.h"
+#include "quest.h"
 
 enum cistern_kernel {
     CISTERN_SRP_DENSE,
@@ -30,10 +31,6 @@ enum cistern_kernel {
     CISTERN_POSTINGS_WEIGH,
     CISTERN_END_ROUND,
     CISTERN_N_KERNELS
-};
-
-enum {
-    CISTERN_GROUP = 64 /* Work items. With no fixed size, PoCL compiles again for each launch. */
 };
 
 /* Start it zeroed. It grows as needed, and then loses what it held. */

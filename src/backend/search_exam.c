@@ -5,7 +5,7 @@
 #include "backend/steps.h"
 
 enum {
-    QUERIES = 18,
+    QUERIES = 34,
     K = 2,
     AMPLE_REACH = 100 /* It misses nothing, yet puts the rule to work. */
 };
