@@ -35,6 +35,19 @@ struct jury {
     ushort classes[CISTERN_MOST_WITNESSES + 1]; /* The last differs from every class. */
 };
 
+/* A feature's values for the next eight of `n` rows. Their loads wait for memory together. */
+static inline ulong read_ahead(__local const uint *rows, uint n, __global const uchar *codes,
+                               uint stride, uint a, uint b)
+{
+    ulong values = 0;
+
+#pragma unroll
+    for (uint i = 0; i < sizeof values; i++)
+        values |= (ulong)cistern_feature(codes + (ulong)rows[min(i, n - 1)] * stride, a, b)
+                  << 8 * i;
+    return values;
+}
+
 /* The best rank among one feature's splits, then 8 bits of its threshold. */
 static inline uint score_feature(__local const struct jury *jury, uint n,
                                  __global const uchar *codes, uint stride,
@@ -44,6 +57,7 @@ static inline uint score_feature(__local const struct jury *jury, uint n,
     uint rule = cistern_feature_rule(draw, feature), a = rule & 0xffff, b = rule >> 16;
     uint cuts[CISTERN_THRESHOLDS], rights[CISTERN_THRESHOLDS], totals[CISTERN_THRESHOLDS];
     uint sums[CISTERN_THRESHOLDS], best = 0;
+    ulong ahead = 0;
 
 #pragma unroll
     for (uint t = 0; t < CISTERN_THRESHOLDS; t++) {
@@ -54,8 +68,10 @@ static inline uint score_feature(__local const struct jury *jury, uint n,
                        cistern_feature(codes + other * stride, a, b));
         rights[t] = totals[t] = sums[t] = 0;
     }
-    for (uint i = 0, run = 1; i < n; i++, run++) {
-        uint value = cistern_feature(codes + (ulong)jury->rows[i] * stride, a, b);
+    for (uint i = 0, run = 1; i < n; i++, run++, ahead >>= 8) {
+        if (i % sizeof ahead == 0)
+            ahead = read_ahead(jury->rows + i, n - i, codes, stride, a, b);
+        uint value = ahead & 0xff;
 
 #pragma unroll
         for (uint t = 0; t < CISTERN_THRESHOLDS; t++)
@@ -129,23 +145,25 @@ __kernel void forest_score(__global struct cistern_node *choices, __global uint 
 /* A group for each bud, and an item for each stretch of its members. Moves them to `parted` and
  * makes two new buds; or for a leaf, notes their classes. Meanwhile a member's top bit is its side.
  */
-__kernel void forest_split(__global uint *parted, __global uint *new_buds, __global uint *counters,
-                           __global ushort *classes, __global struct cistern_node *nodes,
-                           __global uint *members, __global const uint *buds,
-                           __global const struct cistern_node *choices, __global const uchar *codes,
-                           __global const ushort *labels, uint bag, uint stride)
+__kernel void forest_split(__global uint *restrict parted, __global uint *new_buds,
+                           __global uint *counters, __global ushort *classes,
+                           __global struct cistern_node *nodes, __global uint *restrict members,
+                           __global const uint *buds, __global const struct cistern_node *choices,
+                           __global const uchar *restrict codes, __global const ushort *labels,
+                           uint bag, uint stride)
 {
     __local uint rights[CISTERN_FEATURES];
     uint own = get_local_id(0), bud = get_group_id(0), node = buds[BUD_WORDS * bud + BUD_NODE];
     uint begin = buds[BUD_WORDS * bud + BUD_BEGIN], size = nodes[node].rule;
     uint each = (size + CISTERN_FEATURES - 1) / CISTERN_FEATURES, count = 0, before = 0;
-    uint from = begin + min(own * each, size), to = min(from + each, begin + size);
     struct cistern_node choice = choices[bud];
     bool leaf = choice.link == 0xff;
+    uint from = begin + min(own * each, size), to = leaf ? from : min(from + each, begin + size);
 
     for (uint i = begin + own; leaf && i < begin + size; i += CISTERN_FEATURES)
         classes[i] = labels[members[i]];
-    for (uint i = from; !leaf && i < to; i++) {
+#pragma unroll 8
+    for (uint i = from; i < to; i++) {
         uint right = cistern_goes_right(choice, codes + (ulong)members[i] * stride);
 
         members[i] |= right << 31;
@@ -153,13 +171,14 @@ __kernel void forest_split(__global uint *parted, __global uint *new_buds, __glo
     }
     rights[own] = count;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    if (leaf || from == to)
+    if (from == to)
         return;
     count = 0;
     for (uint i = 0; i < min(size, (uint)CISTERN_FEATURES); i++) {
         before += i < own ? rights[i] : 0;
         count += rights[i];
     }
+#pragma unroll 8
     for (uint i = from; i < to; i++) {
         uint right = members[i] >> 31;
 

@@ -26,9 +26,14 @@ struct cistern_node {
 };
 
 /* Half the difference of two coordinates, moved up to fit a byte; or the one coordinate. */
+static inline uint32_t cistern_combine_codes(uint32_t x, uint32_t y, int distinct)
+{
+    return (x + (y ^ (distinct ? 0xffU : 0)) + 1) / 2;
+}
+
 static inline uint32_t cistern_feature(CISTERN_GLOBAL const uint8_t *row, uint32_t a, uint32_t b)
 {
-    return (row[a] + (row[b] ^ (a != b ? 0xffU : 0)) + 1) / 2;
+    return cistern_combine_codes(row[a], row[b], a != b);
 }
 
 static inline uint32_t cistern_goes_right(struct cistern_node node,

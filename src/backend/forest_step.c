@@ -72,7 +72,8 @@ static void sow(struct cistern_nursery *nursery)
     const struct cistern_planting *planting = nursery->planting;
     uint32_t n_trees = planting->model->index.tables;
 
-    nursery->n = (uint32_t)CISTERN_MIN(trees_at_once(nursery), n_trees - nursery->first);
+    nursery->n =
+        (uint32_t)CISTERN_MIN(CISTERN_MAX(trees_at_once(nursery), 1), n_trees - nursery->first);
     nursery->n_buds = nursery->n;
     nursery->level = 0;
 

@@ -67,6 +67,9 @@ struct cistern_family {
     void (*save)(const struct cistern_model *model, struct cistern_buffer *out);
     bool (*load)(struct cistern_model *model, cistern_text state);
 
+    /* Gives model->id without saving the state, where that is large. May be NULL. */
+    uint64_t (*identify)(const struct cistern_model *model);
+
     /* A key's leading bits are a coarser key, so one sorted table serves every depth. These are the
      * lengths at which a search may stop, ascending. Returns how many. NULL for the pooler. */
     unsigned (*levels)(uint32_t bits[CISTERN_MAX_LEVELS], const struct cistern_model *model);

@@ -8,6 +8,8 @@
 
 enum {
     WALKERS = 384,
+    FIRST_STEPS = 8, /* Before looking for those that have arrived. */
+    LATER_STEPS = 4,
     VOTE = 16 * 720720 /* Shares evenly among up to 16 rows, and fits a word for all trees. */
 };
 
@@ -26,23 +28,51 @@ struct walker {
     uint16_t row, place;
 };
 
-/* All take a step in turn, so that none waits on memory or on a guessed branch. */
+/* All take a step in turn, so that none waits on memory or on a guessed branch. Those at a leaf
+ * stay there. */
+static void step(struct walker *walkers, size_t n, const struct cistern_node *nodes,
+                 const uint8_t *codes, size_t stride)
+{
+    for (struct walker *walker = walkers; walker < walkers + n; walker++) {
+        struct cistern_node node = nodes[walker->node];
+        uint32_t onward = node.link != 0;
+
+        node.rule &= -onward;
+        walker->node +=
+            (node.link >> 8) + (cistern_goes_right(node, codes + walker->row * stride) & onward);
+        __builtin_prefetch(nodes + walker->node);
+    }
+}
+
+/* Returns how many have further to go. */
+static size_t retire(uint32_t *leaves, struct walker *walkers, size_t n,
+                     const struct cistern_node *nodes)
+{
+    bool onward[WALKERS];
+    size_t kept = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        struct cistern_node node = nodes[walkers[i].node];
+
+        onward[i] = node.link != 0;
+        leaves[walkers[i].place] = node.rule;
+    }
+    for (size_t i = 0; i < n; i++) {
+        bool keep = onward[i];
+
+        walkers[kept] = walkers[i];
+        kept += keep;
+    }
+    return kept;
+}
+
 static void walk(uint32_t *leaves, struct walker *walkers, size_t n,
                  const struct cistern_node *nodes, const uint8_t *codes, size_t stride)
 {
-    for (size_t kept; n > 0; n = kept) {
-        kept = 0;
-        for (size_t i = 0; i < n; i++) {
-            struct walker walker = walkers[i];
-            struct cistern_node node = nodes[walker.node];
-            uint32_t goes_on = node.link != 0;
-
-            leaves[walker.place] = node.rule;
-            node.rule &= -goes_on;
-            walker.node += (node.link >> 8) + cistern_goes_right(node, codes + walker.row * stride);
-            walkers[kept] = walker;
-            kept += goes_on;
-        }
+    for (size_t steps = FIRST_STEPS; n > 0; steps = LATER_STEPS) {
+        while (steps--)
+            step(walkers, n, nodes, codes, stride);
+        n = retire(leaves, walkers, n, nodes);
     }
 }
 
@@ -186,6 +216,7 @@ const struct cistern_family cistern_forest = {
     .needs_labels = true,
     .choose = choose,
     .build = build,
+    .identify = cistern_forest_identify,
     .save = cistern_forest_save,
     .load = cistern_forest_load,
     .hash = hash,

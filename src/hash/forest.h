@@ -42,7 +42,8 @@ struct cistern_forest *cistern_forest_make(struct cistern_model *model,
 /* Points `labels` at `names`. False unless those are as described. */
 bool cistern_forest_read_names(struct cistern_forest *forest);
 
-/* The family's `save` and `load`. */
+/* The family's `identify`, `save` and `load`. */
+uint64_t cistern_forest_identify(const struct cistern_model *model);
 void cistern_forest_save(const struct cistern_model *model, struct cistern_buffer *out);
 bool cistern_forest_load(struct cistern_model *model, cistern_text state);
 

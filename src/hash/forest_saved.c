@@ -1,6 +1,7 @@
 /* A forest's layout, in memory and as bytes: its facts, the run of words, then the names. Loading
  * checks every link and count, so that no bytes can lead a walk or a vote astray. */
 #include <jansson.h>
+#include <xxhash.h>
 
 #include "base/util.h"
 #include "hash/forest.h"
@@ -60,6 +61,17 @@ bool cistern_forest_read_names(struct cistern_forest *forest)
         forest->labels[label] = cistern_text_of(name);
     }
     return name + strlen(name) + 1 == end;
+}
+
+uint64_t cistern_forest_identify(const struct cistern_model *model)
+{
+    const struct cistern_forest *forest = model->state;
+
+    if (!forest)
+        return 0;
+    size_t bytes = run_words(model, &forest->facts) * sizeof(uint32_t) + forest->facts.name_bytes;
+
+    return XXH3_64bits_withSeed(forest->scales, bytes, model->seed);
 }
 
 void cistern_forest_save(const struct cistern_model *model, struct cistern_buffer *out)

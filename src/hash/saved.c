@@ -53,6 +53,10 @@ cistern_status cistern_model_identify(struct cistern_model *model, cistern_error
     struct cistern_buffer bytes = { 0 };
     bool failed;
 
+    if (model->family->identify) {
+        model->id = model->family->identify(model);
+        return CISTERN_OK;
+    }
     cistern_model_save(model, &bytes);
     cistern_put_words(&bytes, settings, CISTERN_COUNT(settings));
     failed = bytes.failed;
