@@ -11,11 +11,15 @@
 #include "cli/job.h"
 #include "format/json_write.h"
 
-/* Each batch becomes a segment that all later ones search, so batches grow with what is kept. */
+/* Each batch becomes a segment that all later ones search, so batches grow with what is kept. While
+ * one is checked, it takes about ten times its bytes. */
 enum {
     LEAST_BATCH = 1 << 16,
-    KEPT_PER_BATCH_RECORD = 4,
-    BATCH_BYTES = 64 << 20
+    LEAST_BATCH_BYTES = 16 << 20,
+
+    KEPT_PER_BATCH_RECORD = 8,
+    BATCH_BYTES_A_KEPT_RECORD = 16,
+    MEMORY_A_BATCH_BYTE = 32
 };
 
 struct dedup {
@@ -125,6 +129,17 @@ static cistern_status create(struct cli_job *job, cistern_error *err)
     return cli_job_create(job, err);
 }
 
+static struct cli_limit next_limit(const struct dedup *dedup)
+{
+    size_t bytes = CISTERN_MAX(LEAST_BATCH_BYTES, dedup->n_kept * BATCH_BYTES_A_KEPT_RECORD);
+    size_t memory =
+        dedup->job.db ? cistern_get_info(dedup->job.db).max_memory : dedup->job.engine.max_memory;
+
+    return (struct cli_limit){ CISTERN_MAX(LEAST_BATCH, dedup->n_kept / KEPT_PER_BATCH_RECORD),
+                               memory ? CISTERN_MIN(bytes, memory / MEMORY_A_BATCH_BYTE + 1)
+                                      : bytes };
+}
+
 static cistern_status take_batch(void *context, const struct cli_batch *batch, cistern_error *err)
 {
     struct dedup *dedup = context;
@@ -145,7 +160,7 @@ static cistern_status take_batch(void *context, const struct cli_batch *batch, c
     status = write_batch(dedup, batch, results, err);
     if (results)
         cistern_results_free(results);
-    job->sources[0].limit.records = CISTERN_MAX(LEAST_BATCH, dedup->n_kept / KEPT_PER_BATCH_RECORD);
+    job->sources[0].limit = next_limit(dedup);
     return status;
 }
 
@@ -155,7 +170,7 @@ static cistern_status deduplicate(struct dedup *dedup, struct cli_arguments path
     struct cli_job *job = &dedup->job;
 
     job->sources[0].uniform = true;
-    job->sources[0].limit = (struct cli_limit){ LEAST_BATCH, BATCH_BYTES };
+    job->sources[0].limit = next_limit(dedup);
     CISTERN_TRY(cli_source_find(job->sources, paths, err));
     CISTERN_TRY(cli_job_open(job, err));
     cli_progress_begin(&job->progress, "checking");
