@@ -40,6 +40,7 @@ include src/backend/Makefile.inc
 include src/filter/Makefile.inc
 include src/store/Makefile.inc
 include src/collection/Makefile.inc
+include src/cluster/Makefile.inc
 include src/format/Makefile.inc
 include src/server/Makefile.inc
 include src/cli/Makefile.inc

@@ -16,7 +16,7 @@ AC_OPENMP
 AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([a compiler with OpenMP is needed])])
 
 PKG_CHECK_MODULES([ENGINE], [OpenCL jansson libutf8proc libxxhash sqlite3])
-PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl nettle zlib])
+PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl libpq nettle zlib])
 AC_CHECK_LIB([csv], [csv_parse], [PROGRAM_LIBS="$PROGRAM_LIBS -lcsv"],
              [AC_MSG_ERROR([libcsv is needed])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])

@@ -74,7 +74,8 @@ typedef enum {
     CISTERN_EIO,
     CISTERN_EDAMAGED, /* Stored data fails its checksum, or has a newer format. */
     CISTERN_EDEVICE,  /* The OpenCL device that was asked for cannot be used. */
-    CISTERN_ECANCELLED
+    CISTERN_ECANCELLED,
+    CISTERN_EUNAVAILABLE /* A node of a cluster cannot reach its database, or a shard. */
 } cistern_status;
 
 typedef struct {
@@ -279,6 +280,11 @@ typedef enum {
     CISTERN_BY_FOREST /* Once trained: the share of trees in which both reach one leaf, if any. */
 } cistern_measure;
 
+enum {
+    CISTERN_OMIT_METADATA = 1,
+    CISTERN_OMIT_CONTENT = 2
+};
+
 typedef struct {
     /* At most this many matches. Default: 10, or with a threshold all up to CISTERN_MAX_MATCHES. */
     uint32_t k;
@@ -291,6 +297,7 @@ typedef struct {
     double recall;
 
     cistern_measure measure;
+    unsigned omit; /* Parts of the matches that will not be read, and may be absent. */
     cistern_text filter;
     cistern_cancel cancel;
 } cistern_search_options;

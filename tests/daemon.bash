@@ -6,8 +6,14 @@ export CISTERN=${CISTERN:-${BASH_SOURCE[0]%/*}/../build/cistern}
 
 # The developer's own keys and settings must not reach a test's daemon.
 if [[ -z ${SCRATCH_SETTINGS:-} ]]; then
+    export TEST_LONG=${CISTERN_TEST_LONG:-}
     unset "${!CISTERN_@}"
     export SCRATCH_SETTINGS=1 no_proxy='*'
+fi
+
+# With TEST_CLUSTER set, or through a link named *-cluster.bats, the daemon is one node of two.
+if [[ ${BATS_TEST_FILENAME:-} == *-cluster.bats ]]; then
+    export TEST_CLUSTER=1
 fi
 
 # eventually COMMAND...: repeats it until it succeeds, for at most PATIENCE seconds.
@@ -48,32 +54,78 @@ launch_daemon() {
     fi
 }
 
+postgres() {
+    "${BASH_SOURCE[0]%/*}/postgres" "$@"
+}
+
+# use_store NAME: exports STORE, the URL of a schema of that name in this file's PostgreSQL, and
+# POSTGRES, the server's folder.
+use_store() {
+    local note=$BATS_FILE_TMPDIR/postgres schema
+    [[ -s $note ]] || postgres new "$BATS_ROOT_PID" fsync=off >"$note"
+    schema=store_$(cksum <<<"$1" | cut -d ' ' -f 1)
+    POSTGRES=$(<"$note")
+    STORE="$(postgres url "$POSTGRES")?options=-csearch_path%3D$schema"
+    export POSTGRES STORE
+    sql "CREATE SCHEMA IF NOT EXISTS $schema"
+}
+
+# sql STATEMENT: runs it in STORE.
+sql() {
+    postgres psql "$STORE" "$1"
+}
+
+# start_node I/N [OPTION...]: a node on STORE.
+start_node() {
+    CISTERN_DEVICE=${CISTERN_DEVICE:-cpu} CISTERN_STORE=$STORE \
+        launch_daemon "$CISTERN" serve --listen 127.0.0.1:0 --shard "$@"
+}
+
+# need_one_machine: skips a test of the data folder, or of one process's own resources.
+need_one_machine() {
+    [[ -z ${TEST_CLUSTER:-} ]] || skip 'it is about one machine'
+}
+
 # start_daemon [OPTION...]: serves the folder DATA, which by default is a scratch folder of the
 # test, or of the file when called from setup_file. A second call finds what the first one stored.
 start_daemon() {
     export DATA=${DATA:-${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}/data}
+    if [[ -n ${TEST_CLUSTER:-} ]]; then
+        use_store "$DATA"
+        start_node 1/2 "$@"
+        export PARTNER_PID=$DAEMON_PID PARTNER_LOG=$DAEMON_LOG
+        start_node 0/2 "$@"
+        return
+    fi
     CISTERN_DEVICE=${CISTERN_DEVICE:-cpu} \
         launch_daemon "$CISTERN" serve --listen 127.0.0.1:0 --data "$DATA" "$@"
 }
 
-# Fails unless the daemon ends with status 0, so a crash or a sanitizer's report fails the test.
-stop_daemon() {
-    local pid=${DAEMON_PID:-} status=0
-    [[ -n $pid ]] || return 0
-    DAEMON_PID=
-    kill -TERM "$pid" 2>/dev/null || true
-    wait "$pid" || status=$?
+# stop_process PID LOG: fails unless it ends with status 0, so a crash or a sanitizer's report
+# fails the test.
+stop_process() {
+    local status=0
+    [[ -n $1 ]] || return 0
+    kill -TERM "$1" 2>/dev/null || true
+    wait "$1" || status=$?
     if ((status != 0)); then
         echo "the daemon ended with status $status; its log ends:" >&2
-        tail -n 60 "$DAEMON_LOG" >&2
+        tail -n 60 "$2" >&2
         return 1
     fi
 }
 
+stop_daemon() {
+    local pid=${DAEMON_PID:-} partner=${PARTNER_PID:-} status=0
+    DAEMON_PID='' PARTNER_PID=''
+    stop_process "$pid" "${DAEMON_LOG:-}" || status=$?
+    stop_process "$partner" "${PARTNER_LOG:-}" && return "$status"
+}
+
 kill_daemon() {
-    kill -KILL "$DAEMON_PID"
-    wait "$DAEMON_PID" || true
-    DAEMON_PID=
+    kill -KILL "$DAEMON_PID" ${PARTNER_PID:+"$PARTNER_PID"}
+    wait "$DAEMON_PID" ${PARTNER_PID:+"$PARTNER_PID"} || true
+    DAEMON_PID='' PARTNER_PID=''
 }
 
 restart_daemon() {

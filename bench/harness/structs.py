@@ -110,6 +110,7 @@ SearchOptions = struct(
     threshold=c_double,
     recall=c_double,
     measure=c_int,
+    omit=c_uint32,
     filter=Text,
     cancel=Cancel,
 )

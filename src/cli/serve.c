@@ -9,6 +9,8 @@
 
 #include "base/util.h"
 #include "cli/command.h"
+#include "cluster/cluster.h"
+#include "format/number.h"
 #include "server/server.h"
 
 enum {
@@ -17,6 +19,7 @@ enum {
 
 struct daemon {
     cistern_options engine;
+    struct cistern_node_options node; /* In use if it has a store. */
     struct server *server;
 
     /* The loader's until it sets `loaded`. */
@@ -59,6 +62,37 @@ static const char *default_data(char path[static PATH_MAX])
     return path;
 }
 
+static void read_shard(struct cistern_node_options *node, const char *text)
+{
+    const char *slash = strchr(text, '/');
+    uint64_t shard, n_shards;
+
+    if (!slash || !cistern_parse_integer(&shard, (cistern_text){ text, (size_t)(slash - text) }) ||
+        !cistern_parse_integer(&n_shards, cistern_text_of(slash + 1)) || shard >= n_shards ||
+        n_shards > CISTERN_MAX_SHARDS)
+        cli_refuse(&cli_serve,
+                   "--shard must be I/N, such as 0/2: I counts from 0, and N is at most %d",
+                   CISTERN_MAX_SHARDS);
+    node->shard = (uint32_t)shard;
+    node->n_shards = (uint32_t)n_shards;
+}
+
+static void check_node(struct cistern_node_options *node, const char *shard,
+                       const struct server_options *server)
+{
+    const char *scheme = server->tls_cert ? "https://" : "http://";
+
+    if (!node->store && (shard || node->url))
+        cli_refuse(&cli_serve,
+                   "--shard and --advertise are for a node of a cluster; give --store too");
+    if (node->url && strncmp(node->url, scheme, strlen(scheme)) != 0 &&
+        strncmp(node->url, "https://", 8) != 0)
+        cli_refuse(&cli_serve, "--advertise must be a URL like %sHOST:PORT", scheme);
+    read_shard(node, shard ? shard : "0/1");
+    node->key = server->api_key;
+    node->trusted = server->tls_cert;
+}
+
 /* Blocked before any thread starts, so that all inherit it. Handlers would not do: OpenCL drivers
  * replace them. A closed socket and a file size limit then show as errors of the call. */
 static sigset_t block_signals(void)
@@ -77,12 +111,17 @@ static sigset_t block_signals(void)
 
 static void announce(const struct daemon *daemon, double seconds)
 {
+    const struct cistern_node_options *node = &daemon->node;
     cistern_info info = cistern_get_info(daemon->db);
 
+    if (node->store)
+        cistern_log(&daemon_log, "serving shard %u/%u as %s", node->shard, node->n_shards,
+                    node->url);
     cistern_log(&daemon_log,
                 "ready after %.1f s: version %s, data in %s, %u threads (%s), %s, "
                 "%.0f MiB of memory allowed",
-                seconds, cistern_version(), daemon->engine.data, info.threads, info.instructions,
+                seconds, cistern_version(), node->store ? "PostgreSQL" : daemon->engine.data,
+                info.threads, info.instructions,
                 info.device ? info.device->name : "no OpenCL device",
                 (double)info.max_memory / 0x1p20);
 }
@@ -93,6 +132,10 @@ static void *load(void *context)
     double began = cistern_now();
 
     daemon->status = cistern_open(&daemon->db, &daemon->engine, &daemon->err);
+    if (!daemon->node.url)
+        daemon->node.url = server_url(daemon->server);
+    if (daemon->status == CISTERN_OK && daemon->node.store)
+        daemon->status = cistern_join(daemon->db, &daemon->node, &daemon->err);
     daemon->loaded = true;
     if (daemon->status != CISTERN_OK) {
         kill(getpid(), SIGTERM);
@@ -147,11 +190,18 @@ static enum cli_exit run(struct cli_arguments arguments)
                                      .read_key = variable("CISTERN_READ_KEY"),
                                      .timeout = DEFAULT_TIMEOUT,
                                      .log = daemon_log };
+    const char *shard = NULL;
     const struct cli_option options[] = {
         { "listen", "HOST:PORT", "the address; port 0 takes a free one (127.0.0.1:7411)",
           .text = &server.listen },
         { "data", "DIR", "the folder for everything stored (~/.local/share/cistern)",
           .text = &daemon.engine.data },
+        { "store", "URL", "join the cluster on this postgresql:// database, in place of --data",
+          .text = &daemon.node.store },
+        { "shard", "I/N", "the share of the items that this node indexes, from 0 (0/1)",
+          .text = &shard },
+        { "advertise", "URL", "where other nodes reach this one (the listen address)",
+          .text = &daemon.node.url },
         { "device", "DEVICE", "auto, cpu, opencl or opencl:N (auto)",
           .text = &daemon.engine.device },
         { "threads", "N", "threads for large jobs (the cores allowed)",
@@ -169,7 +219,10 @@ static enum cli_exit run(struct cli_arguments arguments)
     char path[PATH_MAX];
 
     cli_parse(&cli_serve, options, arguments);
-    if (!daemon.engine.data)
+    check_node(&daemon.node, shard, &server);
+    if (daemon.node.store)
+        daemon.engine.data = NULL;
+    else if (!daemon.engine.data)
         daemon.engine.data = default_data(path);
     return run_daemon(&daemon, &server);
 }

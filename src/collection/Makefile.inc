@@ -3,14 +3,15 @@ libengine_la_SOURCES += \
 	%D%/batch.c %D%/batch.h \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/classifier.c %D%/classifier.h \
+	%D%/cluster.h \
 	%D%/collection.c %D%/collection.h \
 	%D%/compare.c \
 	%D%/curve.c %D%/curve.h \
 	%D%/database.c %D%/database.h \
 	%D%/dedup.c \
-	%D%/describe.c \
+	%D%/describe.c %D%/describe.h \
 	%D%/items.c \
-	%D%/joins.c \
+	%D%/joins.c %D%/joins.h \
 	%D%/load.c %D%/load.h \
 	%D%/merge.c %D%/merge.h \
 	%D%/offload.c %D%/offload.h \

@@ -1,5 +1,6 @@
 #include "collection/ask.h"
 
+#include "collection/cluster.h"
 #include "collection/leaves.h"
 
 /* A scope this small is searched exactly, which costs no more than a few microseconds. */
@@ -22,6 +23,8 @@ cistern_match cistern_match_at(const struct cistern_view *view, struct cistern_p
 
 cistern_item cistern_match_item(const cistern_match *match)
 {
+    if (match->row == CISTERN_SENT_ROW)
+        return *(const cistern_item *)match->rows;
     return cistern_row_item(match->rows, match->row);
 }
 

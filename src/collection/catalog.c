@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "collection/cluster.h"
+
 #define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
 cistern_status cistern_check_name(const char *name, cistern_error *err)
@@ -55,19 +57,34 @@ struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name)
     return collection;
 }
 
-static cistern_status missing(const char *name, cistern_error *err)
+cistern_status cistern_no_such_collection(const char *name, cistern_error *err)
 {
     CISTERN_TRY(cistern_check_name(name, err));
     return cistern_fail(err, CISTERN_ENOTFOUND, "there is no collection \"%s\"", name);
 }
 
-cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
-                                    cistern_error *err)
+cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err)
 {
+    if (status != CISTERN_EDAMAGED || !err)
+        return status;
+
+    cistern_error cause = *err;
+    return cistern_fail(
+        err, status, "collection \"%s\" is damaged: %s; restore a snapshot over it, or delete it",
+        name, cause.message);
+}
+
+/* A node need not be `current` to write, as its writes go to the database alone. */
+static cistern_status find(cistern *db, struct cistern_collection **out, const char *name,
+                           bool current, cistern_error *err)
+{
+    if (db->cluster)
+        return db->cluster->find(db, out, name, current, err);
+
     struct cistern_collection *collection = cistern_catalog_peek(db, name);
 
     if (!collection)
-        return missing(name, err);
+        return cistern_no_such_collection(name, err);
     if (collection->damaged) {
         if (err)
             *err = collection->damage;
@@ -76,6 +93,28 @@ cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out
     }
     *out = collection;
     return CISTERN_OK;
+}
+
+cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
+                                    cistern_error *err)
+{
+    return find(db, out, name, true, err);
+}
+
+cistern_status cistern_catalog_use(cistern *db, const char *name, cistern_change *use,
+                                   void *context, cistern_error *err)
+{
+    for (;;) {
+        struct cistern_collection *collection;
+
+        CISTERN_TRY(find(db, &collection, name, true, err));
+        cistern_status status = use(collection, context, err);
+        bool again = status == CISTERN_ENOTFOUND && atomic_load(&collection->dropped);
+
+        cistern_collection_free(collection);
+        if (!again)
+            return status;
+    }
 }
 
 cistern_status cistern_catalog_make_room(cistern *db, cistern_error *err)
@@ -111,6 +150,11 @@ void cistern_catalog_add(cistern *db, struct cistern_collection *collection)
     rename_entry(db, collection->name.text, collection);
 }
 
+void cistern_catalog_remove(cistern *db, const char *name)
+{
+    rename_entry(db, name, NULL);
+}
+
 void cistern_catalog_clear(cistern *db)
 {
     for (size_t i = 0; i < size_of(db); i++)
@@ -118,7 +162,7 @@ void cistern_catalog_clear(cistern *db)
     cistern_buffer_free(&db->catalog);
 }
 
-cistern_status cistern_list(cistern *db, cistern_name **out, size_t *n, cistern_error *err)
+cistern_status cistern_catalog_list(cistern *db, cistern_name **out, size_t *n, cistern_error *err)
 {
     pthread_mutex_lock(&db->catalog_lock);
     size_t size = size_of(db);
@@ -133,7 +177,12 @@ cistern_status cistern_list(cistern *db, cistern_name **out, size_t *n, cistern_
     return CISTERN_OK;
 }
 
-/* With `naming` held. */
+cistern_status cistern_list(cistern *db, cistern_name **out, size_t *n, cistern_error *err)
+{
+    return (db->cluster ? db->cluster->list : cistern_catalog_list)(db, out, n, err);
+}
+
+/* With `naming` held. On a node, CISTERN_ENOTFOUND means that another has taken the name. */
 static cistern_status found(cistern *db, const char *name, const cistern_settings *settings,
                             cistern_change *change, void *context, cistern_error *err)
 {
@@ -171,7 +220,7 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
 {
     for (;;) {
         struct cistern_collection *collection = NULL;
-        cistern_status status = cistern_catalog_find(db, &collection, name, err);
+        cistern_status status = find(db, &collection, name, false, err);
         bool again;
 
         if (status == CISTERN_ENOTFOUND && first) {
@@ -183,6 +232,7 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
             if (!again)
                 status = found(db, name, &settings, change, context, err);
             pthread_mutex_unlock(&db->naming);
+            again |= status == CISTERN_ENOTFOUND;
         } else {
             CISTERN_TRY(status);
             status = change(collection, context, err);
@@ -228,6 +278,8 @@ static cistern_status commit_empty(struct cistern_collection *collection, void *
                                    cistern_error *err)
 {
     (void)context;
+    if (collection->db->cluster)
+        return collection->db->cluster->amend(collection, &(struct cistern_amendment){ 0 }, err);
     return cistern_collection_commit(collection, (struct cistern_commit){ 0 }, err);
 }
 
@@ -240,8 +292,9 @@ cistern_status cistern_create(cistern *db, bool *created, const char *name,
 
     CISTERN_TRY(cistern_settle(&settled, &shape, err));
     pthread_mutex_lock(&db->naming);
-    cistern_status status = cistern_catalog_find(db, &existing, name, err);
-    if (status == CISTERN_ENOTFOUND)
+    cistern_status status = CISTERN_ENOTFOUND;
+    while (status == CISTERN_ENOTFOUND &&
+           (status = find(db, &existing, name, false, err)) == CISTERN_ENOTFOUND)
         status = found(db, name, &settled, commit_empty, NULL, err);
     pthread_mutex_unlock(&db->naming);
 
@@ -259,9 +312,12 @@ cistern_status cistern_create(cistern *db, bool *created, const char *name,
 
 cistern_status cistern_drop(cistern *db, const char *name, cistern_error *err)
 {
+    CISTERN_TRY(cistern_check_name(name, err));
+    if (db->cluster)
+        return db->cluster->drop(db, name, err);
     pthread_mutex_lock(&db->naming);
     struct cistern_collection *collection = cistern_catalog_peek(db, name);
-    cistern_status status = collection ? CISTERN_OK : missing(name, err);
+    cistern_status status = collection ? CISTERN_OK : cistern_no_such_collection(name, err);
 
     if (collection) {
         pthread_mutex_lock(&collection->writing);
@@ -269,7 +325,7 @@ cistern_status cistern_drop(cistern *db, const char *name, cistern_error *err)
             cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, err);
         if (status == CISTERN_OK) {
             atomic_store(&collection->dropped, true);
-            rename_entry(db, name, NULL);
+            cistern_catalog_remove(db, name);
         }
         pthread_mutex_unlock(&collection->writing);
     }

@@ -6,17 +6,27 @@
 
 cistern_status cistern_check_name(const char *name, cistern_error *err);
 
-/* For the caller to free; or NULL. It may be damaged. */
+/* The error for a name that is bad or unknown. */
+cistern_status cistern_no_such_collection(const char *name, cistern_error *err);
+
+/* If `status` is CISTERN_EDAMAGED, says whose damage the cause in `err` is. Returns `status`. */
+cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err);
+
+/* What is in memory now, whatever a cluster's database says. */
+__typeof__(cistern_list) cistern_catalog_list;
+
+/* Likewise. For the caller to free; or NULL. It may be damaged. */
 struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name);
 
-/* The same, with the error for a name that is bad, unknown or damaged. */
+/* With every acknowledged write, or with the error for a name that is bad, unknown or damaged. */
 cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
                                     cistern_error *err);
 
-/* With `naming` held. Room comes first, so that nothing can fail after a commit. Adding takes a
- * count of its own, and replaces any collection of that name. */
+/* With `naming` held, or a node's own lock. Room comes first, so that nothing can fail after a
+ * commit. Adding takes a count of its own, and replaces any collection of that name. */
 cistern_status cistern_catalog_make_room(cistern *db, cistern_error *err);
 void cistern_catalog_add(cistern *db, struct cistern_collection *collection);
+void cistern_catalog_remove(cistern *db, const char *name);
 
 void cistern_catalog_clear(cistern *db);
 
@@ -28,5 +38,9 @@ typedef cistern_status cistern_change(struct cistern_collection *collection, voi
  * commits. */
 cistern_status cistern_catalog_change(cistern *db, const char *name, const cistern_item *first,
                                       cistern_change *change, void *context, cistern_error *err);
+
+/* The same for a read, which sees every acknowledged write. */
+cistern_status cistern_catalog_use(cistern *db, const char *name, cistern_change *use,
+                                   void *context, cistern_error *err);
 
 #endif

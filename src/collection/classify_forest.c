@@ -115,8 +115,9 @@ static cistern_status judge(struct batch *batch, cistern_error *err)
     struct cistern_request checked;
     bool on_device;
 
-    CISTERN_TRY(
-        cistern_open_search(db, &batch->scope, &checked, hearing->name, &hearing->options, err));
+    CISTERN_TRY(cistern_open_search(db, &batch->scope, &checked, hearing->name,
+                                    batch->n ? hearing->queries + batch->first : NULL, batch->n,
+                                    &hearing->options, err));
     if (batch->scope.shape.dim != points.dim)
         return cistern_fail(err, CISTERN_ECONFLICT, "the collection was replaced meanwhile");
     if (batch->n == 0)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collection/classifier.h"
+#include "collection/cluster.h"
 
 enum {
     DEFAULT_SEED = 7411
@@ -86,6 +87,7 @@ void cistern_collection_free(struct cistern_collection *collection)
     cistern_model_free(collection->trained);
     cistern_classifier_free(collection->classifier);
     cistern_combiner_destroy(&collection->writers);
+    free(collection->follower);
     free(collection);
 }
 
@@ -166,4 +168,20 @@ void cistern_save_state(const struct cistern_view *view, struct cistern_buffer *
 
     if (largest && largest->cells && cistern_segment_model(largest))
         cistern_model_save(largest->model, out);
+}
+
+void cistern_store_state(struct cistern_collection *collection)
+{
+    const cistern *db = collection->db;
+    struct cistern_buffer state = { 0 };
+
+    if (db->store || db->cluster)
+        cistern_save_state(collection->view, &state);
+
+    cistern_text saved = { state.data, state.failed ? 0 : state.size };
+    if (saved.size && db->cluster)
+        db->cluster->save_state(collection, saved);
+    else if (saved.size)
+        cistern_collection_commit(collection, (struct cistern_commit){ .state = saved }, NULL);
+    cistern_buffer_free(&state);
 }

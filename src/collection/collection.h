@@ -26,7 +26,8 @@ struct cistern_collection {
 
     /* These change only before the collection is in the catalog. */
     enum cistern_phase phase;
-    struct cistern_model *trained; /* Stored state, until loading ends. */
+    struct cistern_model *trained;     /* Stored state, until loading ends. */
+    struct cistern_follower *follower; /* Set if this is a node's share of a collection. */
 
     struct cistern_combiner writers;
     pthread_mutex_t writing;
@@ -73,7 +74,17 @@ cistern_status cistern_collection_model(const struct cistern_collection *collect
                                         struct cistern_model **out, const struct cistern_view *view,
                                         cistern_error *err);
 
+/* Whether its rows are in a store already, with their keys. */
+static inline bool cistern_is_copy(const struct cistern_collection *collection)
+{
+    return collection->phase == CISTERN_LOADING || collection->follower;
+}
+
 /* Appends the trained state of the view's main segment, if it has any. */
 void cistern_save_state(const struct cistern_view *view, struct cistern_buffer *out);
+
+/* With `writing` held. The state is only a shortcut for the next start, so a failure loses nothing.
+ */
+void cistern_store_state(struct cistern_collection *collection);
 
 #endif

@@ -106,7 +106,8 @@ cistern_status cistern_compare(cistern *db, cistern_comparison **out, const char
 {
     struct comparing comparing = { .items = { a, b } };
 
-    CISTERN_TRY(cistern_open_search(db, &comparing.scope, &comparing.request, name, NULL, err));
+    CISTERN_TRY(cistern_open_search(db, &comparing.scope, &comparing.request, name,
+                                    (cistern_item[]){ *a, *b }, 2, NULL, err));
     cistern_status status = cistern_for_each(&comparing.scope, 1, compare, &comparing, NULL, err);
     if (status == CISTERN_OK)
         *out = comparing.result;

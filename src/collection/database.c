@@ -4,6 +4,7 @@
 
 #include "base/machine.h"
 #include "collection/catalog.h"
+#include "collection/cluster.h"
 #include "collection/load.h"
 #include "collection/upkeep.h"
 #include "config.h"
@@ -68,6 +69,8 @@ void cistern_close(cistern *db)
     if (!db)
         return;
     cistern_upkeep_stop(db);
+    if (db->cluster)
+        db->cluster->leave(db);
     cistern_catalog_clear(db);
     while (db->idle_workers)
         free_worker(cistern_worker_take(db));

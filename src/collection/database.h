@@ -39,7 +39,8 @@ struct cistern {
     char *spill;
     struct cistern_team *team, *background_team;
     struct cistern_backend *backend;
-    struct cistern_store *store; /* NULL for memory only. */
+    struct cistern_store *store;     /* NULL for memory only. */
+    struct cistern_cluster *cluster; /* NULL on one machine. A node has no `store`. */
     struct cistern_upkeep upkeep;
 
     pthread_mutex_t naming, catalog_lock;

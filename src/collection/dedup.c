@@ -2,6 +2,7 @@
  * stored ones, the keepers among the rest are found by a walk, and the others are marked deleted
  * before the segment is ever seen. All that runs as one edit, which makes it atomic. */
 #include "collection/catalog.h"
+#include "collection/cluster.h"
 #include "collection/merge.h"
 #include "collection/prepare.h"
 #include "collection/screen.h"
@@ -21,6 +22,7 @@ struct dedup {
     struct cistern_scope stored;
     struct cistern_view *batch; /* The new segment alone. */
     struct cistern_depth *screen;
+    bool asked; /* Shards have given the matches, and `stored` has only the items with these ids. */
     bool *unchanged; /* By item: it is stored already. */
 };
 
@@ -29,8 +31,10 @@ static struct cistern_row item_row(const struct dedup *dedup, size_t i)
     return cistern_view_row(dedup->batch, (struct cistern_place){ 0, (uint32_t)i });
 }
 
-static bool kept(const struct dedup *dedup, size_t i)
+static bool kept(const void *context, size_t i)
 {
+    const struct dedup *dedup = context;
+
     return !dedup->unchanged[i] && !dedup->results->answers[i].n_matches;
 }
 
@@ -68,7 +72,7 @@ static cistern_status match_stored(void *context, struct cistern_worker *worker,
 
     if (cistern_view_find(dedup->stored.view, &place, dedup->items[i].id))
         return meet_same_id(dedup, i, cistern_view_row(dedup->stored.view, place), err);
-    if (cistern_screened_out(dedup->screen, i))
+    if (dedup->asked || cistern_screened_out(dedup->screen, i))
         return CISTERN_OK;
     best.k = 1;
     return cistern_ask(&dedup->stored, &dedup->results->answers[i], &dedup->results->shelf, worker,
@@ -156,8 +160,10 @@ static cistern_status match_repeated_ids(struct dedup *dedup, cistern_error *err
     return status;
 }
 
-static cistern_status decide(struct dedup *dedup, struct cistern_view *stored, cistern_error *err)
+static cistern_status decide(void *context, struct cistern_view *stored, cistern_error *err)
 {
+    struct dedup *dedup = context;
+
     dedup->results->views[0] = cistern_view_share(stored);
     CISTERN_TRY(cistern_scope_over(&dedup->stored, dedup->collection, stored, dedup->filter, err));
     cistern_status status = cistern_screen(&dedup->screen, dedup->batch->parts[0].segment,
@@ -205,6 +211,24 @@ static cistern_status keep_new(struct cistern_edit *edit, void *context, cistern
     return dedup->batch->parts[0].segment->rows->repeats_ids ? drop_repeats(edit, err) : CISTERN_OK;
 }
 
+static cistern_status dedup_across(struct dedup *dedup, struct cistern_segment *segment,
+                                   cistern_error *err)
+{
+    struct cistern_inquest inquest = { dedup->request,
+                                       dedup->options.filter,
+                                       dedup->options.cancel,
+                                       dedup->results,
+                                       dedup->dry_run,
+                                       decide,
+                                       kept,
+                                       dedup };
+
+    inquest.request.k = 1;
+    dedup->asked = true;
+    return dedup->collection->db->cluster->amend(
+        dedup->collection, &(struct cistern_amendment){ segment, &inquest }, err);
+}
+
 static cistern_status dedup_into(struct cistern_collection *collection, void *context,
                                  cistern_error *err)
 {
@@ -217,11 +241,13 @@ static cistern_status dedup_into(struct cistern_collection *collection, void *co
                                 CISTERN_FINISHED, err));
     cistern_view_free(dedup->batch);
     dedup->results->views[1] = dedup->batch = cistern_view_splice(NULL, 0, 0, segment);
-    if (dedup->batch && !dedup->dry_run)
+    if (dedup->batch && !dedup->dry_run && !collection->db->cluster)
         return cistern_write(collection, segment, keep_new, dedup, err);
     cistern_segment_free(segment);
     if (!dedup->batch)
         return cistern_no_memory(err);
+    if (collection->db->cluster && (collection->number || !dedup->dry_run))
+        return dedup_across(dedup, dedup->batch->parts[0].segment, err);
 
     struct cistern_view *view = cistern_collection_view(collection);
     cistern_status status = decide(dedup, view, err);

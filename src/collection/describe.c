@@ -1,10 +1,13 @@
 /* What a collection is like now, and the keys that its model gives. */
+#include "collection/describe.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "collection/ask.h"
 #include "collection/catalog.h"
 #include "collection/classifier.h"
+#include "collection/cluster.h"
 #include "collection/upkeep.h"
 
 /* A collection with its current view and the model in force. */
@@ -21,16 +24,20 @@ static void close_subject(struct subject *subject)
     cistern_collection_free(subject->collection);
 }
 
-static cistern_status open_subject(struct subject *out, cistern *db, const char *name,
-                                   cistern_error *err)
+/* The scope has the stored items that `queries` stand for. */
+static cistern_status open_subject(struct subject *out, struct cistern_collection *collection,
+                                   const cistern_item *queries, size_t n, cistern_error *err)
 {
-    *out = (struct subject){ 0 };
-    CISTERN_TRY(cistern_catalog_find(db, &out->collection, name, err));
-    cistern_status status =
-        cistern_scope_open(&out->scope, out->collection, (cistern_text){ 0 }, err);
+    *out = (struct subject){ collection };
+    cistern_ref(&collection->refs);
 
+    struct cistern_view *view = cistern_collection_view(collection);
+    cistern_status status = cistern_collection_model(collection, &out->model, view, err);
+
+    cistern_view_free(view);
     if (status == CISTERN_OK)
-        status = cistern_collection_model(out->collection, &out->model, out->scope.view, err);
+        status =
+            cistern_scope_gather(&out->scope, collection, (cistern_text){ 0 }, queries, n, err);
     if (status != CISTERN_OK)
         close_subject(out);
     return status;
@@ -47,12 +54,13 @@ static void describe_forest(cistern_description *out, struct cistern_collection 
     cistern_classifier_free(classifier);
 }
 
-cistern_status cistern_describe(cistern *db, cistern_description *out, const char *name,
-                                cistern_error *err)
+cistern_status cistern_describe_collection(struct cistern_collection *collection, void *description,
+                                           cistern_error *err)
 {
+    cistern_description *out = description;
     struct subject subject;
 
-    CISTERN_TRY(open_subject(&subject, db, name, err));
+    CISTERN_TRY(open_subject(&subject, collection, NULL, 0, err));
     const struct cistern_view *view = subject.scope.view;
     bool due = cistern_upkeep_due(subject.collection);
     /* A merge that ended just now would make this view look ready. */
@@ -82,9 +90,18 @@ cistern_status cistern_describe(cistern *db, cistern_description *out, const cha
     return CISTERN_OK;
 }
 
+cistern_status cistern_describe(cistern *db, cistern_description *out, const char *name,
+                                cistern_error *err)
+{
+    if (db->cluster)
+        return db->cluster->describe(db, out, name, err);
+    return cistern_catalog_use(db, name, cistern_describe_collection, out, err);
+}
+
 struct hashing {
     struct subject subject;
     const cistern_item *items;
+    size_t n;
     struct cistern_row *rows;
     struct cistern_rows *flat;
     double *squares;
@@ -216,14 +233,22 @@ static cistern_status hash_within_budget(struct hashing *hashing, struct cistern
     return n ? hash_items(hashing, n, err) : CISTERN_OK;
 }
 
+static cistern_status open_hashing(struct cistern_collection *collection, void *context,
+                                   cistern_error *err)
+{
+    struct hashing *hashing = context;
+
+    return open_subject(&hashing->subject, collection, hashing->items, hashing->n, err);
+}
+
 cistern_status cistern_hash(cistern *db, cistern_hashes **out, const char *name,
                             const cistern_item *items, size_t n, uint32_t probes,
                             cistern_error *err)
 {
-    struct hashing hashing = { .items = items };
+    struct hashing hashing = { .items = items, .n = n };
     struct cistern_charge charge = { &db->budget };
 
-    CISTERN_TRY(open_subject(&hashing.subject, db, name, err));
+    CISTERN_TRY(cistern_catalog_use(db, name, open_hashing, &hashing, err));
     cistern_status status = hash_within_budget(&hashing, &charge, n, CISTERN_MAX(probes, 1), err);
     if (status == CISTERN_OK)
         *out = hashing.hashes;

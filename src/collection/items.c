@@ -1,5 +1,6 @@
 /* Upserts and deletes. */
 #include "collection/catalog.h"
+#include "collection/cluster.h"
 #include "collection/prepare.h"
 #include "collection/scope.h"
 #include "collection/write.h"
@@ -16,8 +17,9 @@ static cistern_status upsert_into(struct cistern_collection *collection, void *c
     struct cistern_segment *segment;
 
     CISTERN_TRY(cistern_prepare(collection, &segment, upsert->items, sizeof *upsert->items,
-                                upsert->n, CISTERN_QUICK, err));
-    return cistern_write(collection, segment, cistern_replace_rows, NULL, err);
+                                upsert->n,
+                                collection->db->cluster ? CISTERN_UNINDEXED : CISTERN_QUICK, err));
+    return cistern_write_rows(collection, segment, err);
 }
 
 cistern_status cistern_upsert(cistern *db, const char *name, const cistern_item *items, size_t n,
@@ -29,11 +31,8 @@ cistern_status cistern_upsert(cistern *db, const char *name, const cistern_item 
 }
 
 struct deletion {
-    cistern_editor *editor;
-    const cistern_text *ids;
-    size_t n_ids;
+    struct cistern_amendment which;
     struct cistern_filter *filter;
-    size_t n_deleted;
 };
 
 static cistern_status kill_ids(struct cistern_edit *edit, void *context, cistern_error *err)
@@ -41,10 +40,10 @@ static cistern_status kill_ids(struct cistern_edit *edit, void *context, cistern
     struct deletion *deletion = context;
     struct cistern_place place;
 
-    for (size_t i = 0; i < deletion->n_ids; i++)
-        if (cistern_view_find(edit->draft, &place, deletion->ids[i])) {
+    for (size_t i = 0; i < deletion->which.n_ids; i++)
+        if (cistern_view_find(edit->draft, &place, deletion->which.ids[i])) {
             CISTERN_TRY(cistern_edit_kill(edit, place, err));
-            deletion->n_deleted++;
+            deletion->which.n_deleted++;
         }
     return CISTERN_OK;
 }
@@ -59,7 +58,7 @@ static cistern_status kill_passing(struct cistern_edit *edit, void *context, cis
     for (struct cistern_place place = { 0 };
          status == CISTERN_OK && cistern_scope_seek(&scope, &place); place.row++)
         status = cistern_edit_kill(edit, place, err);
-    deletion->n_deleted = scope.count;
+    deletion->which.n_deleted = scope.count;
     cistern_scope_close(&scope);
     return status;
 }
@@ -69,7 +68,10 @@ static cistern_status delete_from(struct cistern_collection *collection, void *c
 {
     struct deletion *deletion = context;
 
-    return cistern_write(collection, NULL, deletion->editor, deletion, err);
+    if (collection->db->cluster)
+        return collection->db->cluster->amend(collection, &deletion->which, err);
+    return cistern_write(collection, NULL, deletion->filter ? kill_passing : kill_ids, deletion,
+                         err);
 }
 
 static cistern_status run_deletion(cistern *db, size_t *deleted, const char *name,
@@ -77,7 +79,7 @@ static cistern_status run_deletion(cistern *db, size_t *deleted, const char *nam
 {
     CISTERN_TRY(cistern_catalog_change(db, name, NULL, delete_from, deletion, err));
     if (deleted)
-        *deleted = deletion->n_deleted;
+        *deleted = deletion->which.n_deleted;
     return CISTERN_OK;
 }
 
@@ -86,13 +88,14 @@ cistern_status cistern_delete(cistern *db, size_t *deleted, const char *name,
 {
     for (size_t i = 0; i < n; i++)
         CISTERN_TRY(cistern_blame(err, cistern_check_id(ids[i], err), i));
-    return run_deletion(db, deleted, name, &(struct deletion){ kill_ids, ids, n }, err);
+    return run_deletion(db, deleted, name,
+                        &(struct deletion){ .which = { .ids = ids, .n_ids = n } }, err);
 }
 
 cistern_status cistern_delete_where(cistern *db, size_t *deleted, const char *name,
                                     cistern_text filter, cistern_error *err)
 {
-    struct deletion deletion = { kill_passing };
+    struct deletion deletion = { .which.filter = filter };
 
     CISTERN_TRY(cistern_filter_new(&deletion.filter, filter, err));
     if (!deletion.filter)

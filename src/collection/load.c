@@ -20,6 +20,17 @@ static cistern_status begin(void *context, const cistern_settings *settings, cis
     return CISTERN_OK;
 }
 
+cistern_status cistern_prepare_records(struct cistern_collection *collection,
+                                       struct cistern_segment **out,
+                                       const struct cistern_record *records, size_t n,
+                                       enum cistern_grade grade, cistern_error *err)
+{
+    CISTERN_TRY(cistern_prepare(collection, out, &records->item, sizeof *records, n, grade, err));
+    for (size_t i = 0; i < n; i++)
+        (*out)->rows->keys[i] = records[i].key;
+    return CISTERN_OK;
+}
+
 static cistern_status take(void *context, const struct cistern_record *records, size_t n,
                            cistern_error *err)
 {
@@ -28,18 +39,15 @@ static cistern_status take(void *context, const struct cistern_record *records, 
 
     if (n == 0)
         return CISTERN_OK;
-    CISTERN_TRY(cistern_prepare(collection, &segment, &records->item, sizeof *records, n,
-                                CISTERN_UNINDEXED, err));
-    for (size_t i = 0; i < n; i++)
-        segment->rows->keys[i] = records[i].key;
-    return cistern_write(collection, segment,
-                         collection->phase == CISTERN_LOADING ? NULL : cistern_replace_rows, NULL,
-                         err);
+    CISTERN_TRY(cistern_prepare_records(collection, &segment, records, n, CISTERN_QUICK, err));
+    return cistern_is_copy(collection) ? cistern_write(collection, segment, NULL, NULL, err)
+                                       : cistern_write_rows(collection, segment, err);
 }
 
 static cistern_status learn(void *collection, cistern_text classifier, cistern_error *err)
 {
-    return cistern_teach(collection, classifier, err);
+    return (cistern_is_copy(collection) ? cistern_learn : cistern_teach)(collection, classifier,
+                                                                         err);
 }
 
 struct cistern_loader cistern_loader_for(struct cistern_collection *collection)
@@ -65,9 +73,8 @@ static cistern_status set_aside(struct cistern_collection *collection, const cis
         return cistern_no_memory(err);
     cistern_collection_publish(collection, empty, false);
     collection->damaged = true;
-    cistern_error_set(&collection->damage,
-                      "collection \"%s\" is damaged: %s; restore a snapshot over it, or delete it",
-                      collection->name.text, cause->message);
+    collection->damage = *cause;
+    cistern_word_damage(CISTERN_EDAMAGED, collection->name.text, &collection->damage);
     cistern_log(&collection->db->log, "%s", collection->damage.message);
     return CISTERN_OK;
 }

@@ -84,18 +84,6 @@ static cistern_status carry_deletes(struct cistern_view *draft, size_t at,
     return CISTERN_OK;
 }
 
-/* The state is only a shortcut for the next start, so a failure loses nothing. */
-static void store_state(struct cistern_collection *collection)
-{
-    struct cistern_buffer state = { 0 };
-
-    cistern_save_state(collection->view, &state);
-    if (state.size && !state.failed)
-        cistern_collection_commit(
-            collection, (struct cistern_commit){ .state = { state.data, state.size } }, NULL);
-    cistern_buffer_free(&state);
-}
-
 /* With `writing` held. */
 static cistern_status install(struct cistern_collection *collection, const struct cistern_run *run,
                               struct cistern_segment *merged, cistern_error *err)
@@ -115,9 +103,8 @@ static cistern_status install(struct cistern_collection *collection, const struc
     }
     cistern_collection_publish(collection, draft, false);
     atomic_fetch_add(&collection->db->merges, 1);
-    if (collection->db->store && merged == cistern_view_main(draft) &&
-        !atomic_load(&collection->dropped))
-        store_state(collection);
+    if (merged == cistern_view_main(draft) && !atomic_load(&collection->dropped))
+        cistern_store_state(collection);
     return CISTERN_OK;
 }
 

@@ -1,8 +1,8 @@
 /* Measuring recall and latency on a collection's own items. */
 #include <stdlib.h>
 
-#include "collection/ask.h"
-#include "mix.h"
+#include "collection/catalog.h"
+#include "collection/cluster.h"
 
 enum {
     DEFAULT_SAMPLES = 100
@@ -19,25 +19,12 @@ struct sample {
 struct trial {
     struct cistern_scope scope;
     struct cistern_request request;
+    cistern_search_options options;
+    struct cistern_moment *moment; /* On a node. */
     struct sample *samples;
+    size_t n;
     bool exact;
 };
-
-/* One row from each of `n` equal stretches. */
-static void pick(const struct trial *trial, size_t n)
-{
-    size_t count = trial->scope.count, passed = 0;
-    struct cistern_place place = { 0 };
-
-    for (size_t i = 0; i < n; i++) {
-        size_t first = i * count / n, stride = (i + 1) * count / n - first;
-        size_t wanted = first + cistern_random(count, i) % stride;
-
-        for (; cistern_scope_seek(&trial->scope, &place) && passed < wanted; passed++)
-            place.row++;
-        trial->samples[i].place = place;
-    }
-}
 
 static void record(const struct trial *trial, struct sample *sample, const cistern_answer *answer,
                    double seconds)
@@ -65,14 +52,18 @@ static cistern_status try_sample(void *context, struct cistern_worker *worker, s
     struct cistern_question question =
         cistern_question_about(trial->scope.view, trial->samples[i].place);
     struct cistern_request request = trial->request;
+    cistern_search_options options = trial->options;
     struct cistern_shelf shelf;
     cistern_answer answer;
 
-    request.recall = trial->exact ? 1 : request.recall;
+    options.recall = request.recall = trial->exact ? 1 : request.recall;
     cistern_shelf_init(&shelf, trial->scope.db);
     double start = cistern_now();
     cistern_status status =
-        cistern_ask(&trial->scope, &answer, &shelf, worker, &request, &question, err);
+        trial->moment
+            ? trial->scope.db->cluster->ask(trial->moment, &answer, &shelf, &options,
+                                            question.subject, err)
+            : cistern_ask(&trial->scope, &answer, &shelf, worker, &request, &question, err);
 
     if (status == CISTERN_OK)
         record(trial, &trial->samples[i], &answer, cistern_now() - start);
@@ -106,35 +97,68 @@ static cistern_recall_report summarise(struct sample *samples, size_t n)
     return report;
 }
 
-/* All exact searches come first, so that none warms the cache for its own timed twin. */
-static cistern_status run_trial(struct trial *trial, size_t n, const cistern_cancel *cancel,
-                                cistern_error *err)
+/* Shards work in parallel as it is, and a moment is for one thread. */
+static cistern_status try_all(struct trial *trial, bool exact, cistern_error *err)
 {
-    trial->samples = cistern_array_new(&trial->scope.db->budget, n, sizeof *trial->samples, err);
+    trial->exact = exact;
+    if (!trial->moment)
+        return cistern_for_each(&trial->scope, trial->n, try_sample, trial, &trial->options.cancel,
+                                err);
+    for (size_t i = 0; i < trial->n; i++)
+        CISTERN_TRY(try_sample(trial, NULL, i, err));
+    return CISTERN_OK;
+}
+
+/* All exact searches come first, so that none warms the cache for its own timed twin. */
+static cistern_status run_trial(struct trial *trial, cistern_error *err)
+{
+    struct cistern_stride stride = { &trial->scope,
+                                     trial->n = CISTERN_MIN(trial->n, trial->scope.count) };
+
+    trial->samples =
+        cistern_array_new(&trial->scope.db->budget, trial->n, sizeof *trial->samples, err);
     if (!trial->samples)
         return CISTERN_ENOMEM;
-    pick(trial, n);
-    trial->exact = true;
-    CISTERN_TRY(cistern_for_each(&trial->scope, n, try_sample, trial, cancel, err));
-    trial->exact = false;
-    return cistern_for_each(&trial->scope, n, try_sample, trial, cancel, err);
+    for (size_t i = 0; i < trial->n; i++)
+        trial->samples[i].place = cistern_stride_next(&stride);
+    CISTERN_TRY(try_all(trial, true, err));
+    return try_all(trial, false, err);
+}
+
+/* On a node, the scope holds the samples alone. */
+static cistern_status sample_shards(struct cistern_collection *collection, void *context,
+                                    cistern_error *err)
+{
+    struct trial *trial = context;
+    struct cistern_view *view;
+
+    CISTERN_TRY(cistern_request_for_search(&trial->request, collection, &trial->options, err));
+    CISTERN_TRY(collection->db->cluster->sample(collection, &trial->moment, &view, &trial->options,
+                                                trial->n, err));
+    cistern_scope_over(&trial->scope, collection, view, NULL, NULL);
+    cistern_view_free(view);
+    return CISTERN_OK;
 }
 
 cistern_status cistern_measure_recall(cistern *db, cistern_recall_report *out, const char *name,
                                       uint32_t samples, const cistern_search_options *options,
                                       cistern_error *err)
 {
-    struct trial trial = { 0 };
+    struct trial trial = { .options = options ? *options : (cistern_search_options){ 0 },
+                           .n = samples ? samples : DEFAULT_SAMPLES };
 
     if (samples > CISTERN_MAX_SAMPLES)
         return cistern_fail(err, CISTERN_EINVAL, "samples is %u, but the limit is %d", samples,
                             CISTERN_MAX_SAMPLES);
-    CISTERN_TRY(cistern_open_search(db, &trial.scope, &trial.request, name, options, err));
-    size_t n = CISTERN_MIN(samples ? samples : DEFAULT_SAMPLES, trial.scope.count);
-    cistern_status status = run_trial(&trial, n, options ? &options->cancel : NULL, err);
+    CISTERN_TRY(db->cluster ? cistern_catalog_use(db, name, sample_shards, &trial, err)
+                            : cistern_open_search(db, &trial.scope, &trial.request, name, NULL, 0,
+                                                  options, err));
+    cistern_status status = run_trial(&trial, err);
 
     if (status == CISTERN_OK)
-        *out = summarise(trial.samples, n);
+        *out = summarise(trial.samples, trial.n);
+    if (trial.moment)
+        db->cluster->end_moment(trial.moment);
     cistern_array_free(trial.samples);
     cistern_scope_close(&trial.scope);
     return status;

@@ -20,9 +20,9 @@ static cistern_status request_by_forest(struct cistern_request *request, cistern
     return CISTERN_OK;
 }
 
-static cistern_status request_for_search(struct cistern_request *out,
-                                         const struct cistern_collection *collection,
-                                         const cistern_search_options *options, cistern_error *err)
+cistern_status cistern_request_for_search(struct cistern_request *out,
+                                          const struct cistern_collection *collection,
+                                          const cistern_search_options *options, cistern_error *err)
 {
     double usual_recall = options->has_threshold ? 0.99 : 0.95;
     /* One past the cap shows that there were more. */
@@ -67,26 +67,44 @@ cistern_status cistern_request_for_duplicates(struct cistern_request *out,
     else if (settings->metric != CISTERN_JACCARD)
         return cistern_fail(err, CISTERN_EINVAL, "state a threshold: under %s there is no default",
                             cistern_metric_name(settings->metric));
-    CISTERN_TRY(request_for_search(out, collection, &search, err));
+    CISTERN_TRY(cistern_request_for_search(out, collection, &search, err));
     out->k = SIZE_MAX;
     return CISTERN_OK;
 }
 
+struct opening {
+    struct cistern_scope *scope;
+    struct cistern_request *request;
+    const cistern_search_options *options;
+    const cistern_item *queries;
+    size_t n;
+};
+
+static cistern_status open_on(struct cistern_collection *collection, void *context,
+                              cistern_error *err)
+{
+    const struct opening *opening = context;
+    const cistern_search_options *options = opening->options;
+
+    CISTERN_TRY(cistern_request_for_search(opening->request, collection, options, err));
+    CISTERN_TRY(cistern_scope_gather(opening->scope, collection, options->filter, opening->queries,
+                                     opening->n, err));
+
+    cistern_status status = options->measure == CISTERN_BY_FOREST
+                                ? cistern_scope_use_forest(opening->scope, collection, err)
+                                : CISTERN_OK;
+    if (status != CISTERN_OK)
+        cistern_scope_close(opening->scope);
+    return status;
+}
+
 cistern_status cistern_open_search(cistern *db, struct cistern_scope *scope,
                                    struct cistern_request *request, const char *name,
+                                   const cistern_item *queries, size_t n,
                                    const cistern_search_options *options, cistern_error *err)
 {
     static const cistern_search_options defaults;
-    struct cistern_collection *collection;
+    struct opening opening = { scope, request, options ? options : &defaults, queries, n };
 
-    options = options ? options : &defaults;
-    CISTERN_TRY(cistern_catalog_find(db, &collection, name, err));
-    cistern_status status = request_for_search(request, collection, options, err);
-    if (status == CISTERN_OK)
-        status = cistern_scope_open(scope, collection, options->filter, err);
-    if (status == CISTERN_OK && options->measure == CISTERN_BY_FOREST &&
-        (status = cistern_scope_use_forest(scope, collection, err)) != CISTERN_OK)
-        cistern_scope_close(scope);
-    cistern_collection_free(collection);
-    return status;
+    return cistern_catalog_use(db, name, open_on, &opening, err);
 }

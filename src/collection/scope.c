@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "collection/classifier.h"
+#include "collection/cluster.h"
 #include "collection/leaves.h"
+#include "mix.h"
 
 struct cistern_passing {
     uint64_t *skip;
@@ -65,18 +67,29 @@ cistern_status cistern_scope_over(struct cistern_scope *out,
     return status;
 }
 
-cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_collection *collection,
-                                  cistern_text filter, cistern_error *err)
+cistern_status cistern_scope_gather(struct cistern_scope *out,
+                                    struct cistern_collection *collection, cistern_text filter,
+                                    const cistern_item *queries, size_t n, cistern_error *err)
 {
+    const struct cistern_cluster *cluster = n ? collection->db->cluster : NULL;
     struct cistern_filter *parsed;
 
     CISTERN_TRY(cistern_filter_new(&parsed, filter, err));
-    struct cistern_view *view = cistern_collection_view(collection);
-    cistern_status status = cistern_scope_over(out, collection, view, parsed, err);
+    struct cistern_view *view = cluster ? NULL : cistern_collection_view(collection);
+    cistern_status status =
+        cluster ? cluster->gather(collection, &view, queries, n, err) : CISTERN_OK;
 
+    if (status == CISTERN_OK)
+        status = cistern_scope_over(out, collection, view, parsed, err);
     cistern_view_free(view);
     cistern_filter_free(parsed);
     return status;
+}
+
+cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_collection *collection,
+                                  cistern_text filter, cistern_error *err)
+{
+    return cistern_scope_gather(out, collection, filter, NULL, 0, err);
 }
 
 cistern_status cistern_scope_use_forest(struct cistern_scope *scope,
@@ -145,4 +158,16 @@ struct cistern_place *cistern_scope_list(const struct cistern_scope *scope, cist
     for (size_t i = 0; places && cistern_scope_seek(scope, &place); place.row++)
         places[i++] = place;
     return places;
+}
+
+struct cistern_place cistern_stride_next(struct cistern_stride *stride)
+{
+    size_t count = stride->scope->count, i = stride->picked++;
+    size_t first = i * count / stride->n, length = (i + 1) * count / stride->n - first;
+    size_t wanted = first + cistern_random(count, i) % length;
+
+    for (; cistern_scope_seek(stride->scope, &stride->place) && stride->passed < wanted;
+         stride->passed++)
+        stride->place.row++;
+    return stride->place;
 }

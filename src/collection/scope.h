@@ -28,6 +28,14 @@ cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_coll
 cistern_status cistern_scope_use_forest(struct cistern_scope *scope,
                                         struct cistern_collection *collection, cistern_error *err);
 
+#define CISTERN_EVERY_ITEM SIZE_MAX
+
+/* The same, where a node's share will not do. The scope has the stored items that `queries` stand
+ * for, or if `n` is CISTERN_EVERY_ITEM all. It may lack indexes. See cluster.h for failures. */
+cistern_status cistern_scope_gather(struct cistern_scope *out,
+                                    struct cistern_collection *collection, cistern_text filter,
+                                    const cistern_item *queries, size_t n, cistern_error *err);
+
 /* Accepts a zeroed scope, and leaves one. */
 void cistern_scope_close(struct cistern_scope *scope);
 
@@ -38,5 +46,14 @@ struct cistern_place *cistern_scope_list(const struct cistern_scope *scope, cist
 
 /* Moves *place on to the first row in scope, itself included. False at the end. */
 bool cistern_scope_seek(const struct cistern_scope *scope, struct cistern_place *place);
+
+/* Picks one row from each of `n` equal stretches of a scope. Start it zeroed but for those two. */
+struct cistern_stride {
+    const struct cistern_scope *scope;
+    size_t n, picked, passed;
+    struct cistern_place place;
+};
+
+struct cistern_place cistern_stride_next(struct cistern_stride *stride);
 
 #endif

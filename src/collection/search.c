@@ -1,5 +1,6 @@
 /* Searching, and fetching by id. */
 #include "collection/catalog.h"
+#include "collection/cluster.h"
 #include "collection/offload.h"
 
 struct batch {
@@ -69,7 +70,8 @@ static cistern_status run_batch(cistern *db, cistern_results **out, const char *
 {
     struct batch batch = { .queries = queries };
 
-    CISTERN_TRY(cistern_open_search(db, &batch.scope, &batch.request, name, options, err));
+    CISTERN_TRY(
+        cistern_open_search(db, &batch.scope, &batch.request, name, queries, n, options, err));
     cistern_status status = cistern_results_new(&batch.results, db, n, err);
     if (status == CISTERN_OK) {
         batch.results->views[0] = cistern_view_share(batch.scope.view);
@@ -83,6 +85,8 @@ cistern_status cistern_search(cistern *db, cistern_results **out, const char *na
                               const cistern_item *queries, size_t n,
                               const cistern_search_options *options, cistern_error *err)
 {
+    if (db->cluster)
+        return db->cluster->search(db, out, name, queries, n, options, err);
     return run_batch(db, out, name, queries, n, options, answer_queries, err);
 }
 

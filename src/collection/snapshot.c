@@ -5,28 +5,32 @@
 
 #include "collection/catalog.h"
 #include "collection/classifier.h"
+#include "collection/cluster.h"
+#include "collection/joins.h"
 #include "collection/load.h"
-#include "collection/scope.h"
 
 enum {
     PIECE_BYTES = 256 << 10
 };
 
 struct cistern_snapshot {
-    struct cistern_scope scope;
-    struct cistern_place next;
+    cistern_cursor *items;
     struct cistern_snapshot_writer *writer;
     struct cistern_buffer piece;
     bool begun, ended;
 };
 
-static cistern_status begin_snapshot(cistern_snapshot *snapshot,
-                                     struct cistern_collection *collection, cistern_error *err)
+static cistern_status begin_snapshot(struct cistern_collection *collection, void *context,
+                                     cistern_error *err)
 {
+    cistern_snapshot *snapshot = context;
     struct cistern_buffer state = { 0 };
 
-    CISTERN_TRY(cistern_scope_open(&snapshot->scope, collection, (cistern_text){ 0 }, err));
-    cistern_save_state(snapshot->scope.view, &state);
+    CISTERN_TRY(cistern_export_collection(collection, &snapshot->items, err));
+
+    struct cistern_view *view = cistern_collection_view(collection);
+    cistern_save_state(view, &state);
+    cistern_view_free(view);
     if (!state.failed)
         snapshot->writer = cistern_snapshot_writer_new(&snapshot->piece, &collection->settings,
                                                        (cistern_text){ state.data, state.size });
@@ -45,14 +49,10 @@ static cistern_status begin_snapshot(cistern_snapshot *snapshot,
 cistern_status cistern_snapshot_new(cistern *db, cistern_snapshot **out, const char *name,
                                     cistern_error *err)
 {
-    struct cistern_collection *collection;
-
-    CISTERN_TRY(cistern_catalog_find(db, &collection, name, err));
     cistern_snapshot *snapshot = calloc(1, sizeof *snapshot);
-    cistern_status status =
-        snapshot ? begin_snapshot(snapshot, collection, err) : cistern_no_memory(err);
+    cistern_status status = snapshot ? cistern_catalog_use(db, name, begin_snapshot, snapshot, err)
+                                     : cistern_no_memory(err);
 
-    cistern_collection_free(collection);
     if (status == CISTERN_OK)
         *out = snapshot;
     else
@@ -67,13 +67,15 @@ cistern_status cistern_snapshot_read(cistern_snapshot *snapshot, cistern_text *p
 
     out->size = snapshot->begun ? 0 : out->size;
     snapshot->begun = true;
-    for (; !snapshot->ended && !out->failed && out->size < PIECE_BYTES; snapshot->next.row++) {
-        snapshot->ended = !cistern_scope_seek(&snapshot->scope, &snapshot->next);
+    while (!snapshot->ended && !out->failed && out->size < PIECE_BYTES) {
+        const cistern_answer *answer;
+
+        CISTERN_TRY(cistern_next(snapshot->items, &answer, err));
+        snapshot->ended = !answer;
         if (snapshot->ended) {
             cistern_snapshot_write_end(snapshot->writer, out);
         } else {
-            cistern_item item = cistern_row_item(
-                snapshot->scope.view->parts[snapshot->next.part].segment->rows, snapshot->next.row);
+            cistern_item item = cistern_match_item(&answer->subject);
 
             cistern_snapshot_write_item(snapshot->writer, out, &item);
         }
@@ -90,42 +92,49 @@ void cistern_snapshot_free(cistern_snapshot *snapshot)
         return;
     cistern_snapshot_writer_free(snapshot->writer);
     cistern_buffer_free(&snapshot->piece);
-    cistern_scope_close(&snapshot->scope);
+    cistern_cursor_free(snapshot->items);
     free(snapshot);
 }
 
 struct cistern_restore {
     struct cistern_collection *collection;
     struct cistern_snapshot_reader *reader;
+    cistern_name name;
     bool replace;
     cistern_status status; /* A failure sticks, and so does success. */
 };
 
-static cistern_status check_unused(const struct cistern_collection *existing, bool replace,
-                                   cistern_error *err)
+static cistern_status in_use(const char *name, cistern_error *err)
 {
-    if (!existing || replace)
-        return CISTERN_OK;
     return cistern_fail(err, CISTERN_ECONFLICT,
                         "collection \"%s\" exists; choose another name, or ask to replace it",
-                        existing->name.text);
+                        name);
+}
+
+static cistern_status check_unused(cistern *db, const char *name, cistern_error *err)
+{
+    struct cistern_collection *existing = NULL;
+    cistern_status status = cistern_catalog_find(db, &existing, name, err);
+
+    cistern_collection_free(existing);
+    if (status == CISTERN_OK || status == CISTERN_EDAMAGED)
+        return in_use(name, err);
+    return status == CISTERN_ENOTFOUND ? CISTERN_OK : status;
 }
 
 cistern_status cistern_restore_new(cistern *db, cistern_restore **out, const char *name,
                                    bool replace, cistern_error *err)
 {
     CISTERN_TRY(cistern_check_name(name, err));
-    struct cistern_collection *existing = cistern_catalog_peek(db, name);
-    cistern_status status = check_unused(existing, replace, err);
-
-    cistern_collection_free(existing);
-    CISTERN_TRY(status);
+    if (!replace)
+        CISTERN_TRY(check_unused(db, name, err));
 
     cistern_restore *restore = calloc(1, sizeof *restore);
     if (restore && cistern_collection_new(&restore->collection, db, name, NULL) == CISTERN_OK) {
         struct cistern_loader loader = cistern_loader_for(restore->collection);
 
         restore->collection->phase = CISTERN_RESTORING;
+        restore->name = restore->collection->name;
         restore->replace = replace;
         restore->reader = cistern_snapshot_reader_new(&loader);
     }
@@ -157,7 +166,8 @@ static cistern_status swap(cistern_restore *restore, struct cistern_collection *
 {
     struct cistern_collection *collection = restore->collection;
 
-    CISTERN_TRY(check_unused(existing, restore->replace, err));
+    if (existing && !restore->replace)
+        return in_use(restore->name.text, err);
     CISTERN_TRY(cistern_catalog_make_room(collection->db, err));
     CISTERN_TRY(cistern_collection_commit(
         collection, (struct cistern_commit){ .name = collection->name.text }, err));
@@ -168,11 +178,25 @@ static cistern_status swap(cistern_restore *restore, struct cistern_collection *
     return CISTERN_OK;
 }
 
+/* The nodes load it from the database, once it has its name. */
+static cistern_status finish_on_node(cistern_restore *restore, uint64_t *count, cistern_error *err)
+{
+    struct cistern_collection *collection = restore->collection;
+    cistern_status status = collection->db->cluster->adopt(collection, count, restore->name.text,
+                                                           restore->replace, err);
+
+    if (status == CISTERN_OK)
+        collection->phase = CISTERN_SERVING;
+    return status == CISTERN_ECONFLICT ? in_use(restore->name.text, err) : status;
+}
+
 static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_error *err)
 {
     cistern *db = restore->collection->db;
 
     CISTERN_TRY(cistern_snapshot_feed_end(restore->reader, err));
+    if (db->cluster)
+        return finish_on_node(restore, count ? count : &(uint64_t){ 0 }, err);
     CISTERN_TRY(cistern_load_finish(restore->collection, err));
     size_t restored = cistern_view_count(restore->collection->view);
 
@@ -202,8 +226,12 @@ void cistern_restore_free(cistern_restore *restore)
         return;
     struct cistern_collection *collection = restore->collection;
 
-    /* If this fails, the store removes the nameless rows when it next opens. */
-    if (collection && collection->phase == CISTERN_RESTORING && collection->committed)
+    bool abandoned = collection && collection->phase == CISTERN_RESTORING && collection->number;
+
+    /* If this fails, the store removes the nameless rows later. */
+    if (abandoned && collection->db->cluster)
+        collection->db->cluster->drop(collection->db, collection->name.text, NULL);
+    else if (abandoned && collection->committed)
         cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, NULL);
     cistern_snapshot_reader_free(restore->reader);
     cistern_collection_free(collection);

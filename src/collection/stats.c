@@ -192,17 +192,22 @@ static cistern_status check_matrix(const struct cistern_shape *shape, cistern_ma
     return CISTERN_OK;
 }
 
+static cistern_status open_survey(struct cistern_collection *collection, void *context,
+                                  cistern_error *err)
+{
+    struct survey *survey = context;
+
+    CISTERN_TRY(check_matrix(&collection->shape, survey->options.matrix, err));
+    return cistern_scope_gather(&survey->scope, collection, survey->options.filter, NULL,
+                                CISTERN_EVERY_ITEM, err);
+}
+
 cistern_status cistern_get_stats(cistern *db, cistern_stats **out, const char *name,
                                  const cistern_stats_options *options, cistern_error *err)
 {
     struct survey survey = { .options = options ? *options : (cistern_stats_options){ 0 } };
-    struct cistern_collection *collection;
+    cistern_status status = cistern_catalog_use(db, name, open_survey, &survey, err);
 
-    CISTERN_TRY(cistern_catalog_find(db, &collection, name, err));
-    cistern_status status = check_matrix(&collection->shape, survey.options.matrix, err);
-    if (status == CISTERN_OK)
-        status = cistern_scope_open(&survey.scope, collection, survey.options.filter, err);
-    cistern_collection_free(collection);
     if (status == CISTERN_OK)
         status = make_stats(&survey, err);
     if (status == CISTERN_OK)

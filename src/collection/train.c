@@ -120,7 +120,8 @@ static cistern_status learn(struct lesson *lesson, struct cistern_collection *co
                             "a forest learns from dense vectors, but this collection holds %s "
                             "items; classify works on those without training",
                             cistern_type_name(settings.type));
-    CISTERN_TRY(cistern_scope_open(&lesson->scope, collection, options->filter, err));
+    CISTERN_TRY(cistern_scope_gather(&lesson->scope, collection, options->filter, NULL,
+                                     CISTERN_EVERY_ITEM, err));
     CISTERN_TRY(find_classes(lesson, err));
     CISTERN_TRY(list_examples(lesson, err));
     CISTERN_TRY(cistern_model_new(&planting->model, &settings, &collection->shape, 0, err));

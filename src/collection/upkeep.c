@@ -233,7 +233,7 @@ static bool tend_all(cistern *db)
 {
     cistern_name *names = NULL;
     size_t n = 0;
-    bool more = cistern_list(db, &names, &n, NULL) != CISTERN_OK;
+    bool more = cistern_catalog_list(db, &names, &n, NULL) != CISTERN_OK;
 
     for (size_t i = 0; i < n; i++) {
         struct cistern_collection *collection = cistern_catalog_peek(db, names[i].text);

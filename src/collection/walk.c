@@ -207,6 +207,8 @@ cistern_status cistern_next(cistern_cursor *cursor, const cistern_answer **answe
 {
     const cistern_answer *found = NULL;
 
+    if (cursor->walk.relay)
+        return cursor->walk.relay->next(cursor->walk.relay, answer, err);
     for (; !found; cursor->at++, cursor->done++) {
         if (cursor->at == cursor->n_slots)
             CISTERN_TRY(next_block(cursor, err));
@@ -220,8 +222,10 @@ cistern_status cistern_next(cistern_cursor *cursor, const cistern_answer **answe
 
 void cistern_progress(const cistern_cursor *cursor, uint64_t *done, uint64_t *total)
 {
-    *done = cursor->done;
-    *total = cursor->walk.scope.count;
+    const struct cistern_relay *relay = cursor->walk.relay;
+
+    *done = relay ? relay->done : cursor->done;
+    *total = relay ? relay->total : cursor->walk.scope.count;
 }
 
 /* Without the room, a graph's matches go on the shelf like any others. */
@@ -267,8 +271,15 @@ static cistern_status equip(cistern_cursor *cursor, cistern_error *err)
     return CISTERN_OK;
 }
 
+static size_t n_parts_of(const struct cistern_walk *walk)
+{
+    return walk->relay ? 0 : walk->scope.view->n_parts;
+}
+
 static void close_walk(struct cistern_walk *walk)
 {
+    if (walk->relay)
+        walk->relay->end(walk->relay);
     cistern_scope_close(&walk->scope);
     cistern_scope_close(&walk->against);
 }
@@ -276,15 +287,14 @@ static void close_walk(struct cistern_walk *walk)
 cistern_status cistern_cursor_new(cistern_cursor **out, struct cistern_walk *walk,
                                   cistern_error *err)
 {
-    cistern_cursor *cursor =
-        calloc(1, sizeof *cursor + walk->scope.view->n_parts * sizeof *cursor->parts);
+    cistern_cursor *cursor = calloc(1, sizeof *cursor + n_parts_of(walk) * sizeof *cursor->parts);
 
     if (!cursor) {
         close_walk(walk);
         return cistern_no_memory(err);
     }
     cursor->walk = *walk;
-    cistern_status status = equip(cursor, err);
+    cistern_status status = walk->relay ? CISTERN_OK : equip(cursor, err);
     if (status == CISTERN_OK)
         *out = cursor;
     else
@@ -296,7 +306,7 @@ void cistern_cursor_free(cistern_cursor *cursor)
 {
     if (!cursor)
         return;
-    for (size_t i = 0; i < cursor->walk.scope.view->n_parts; i++)
+    for (size_t i = 0; i < n_parts_of(&cursor->walk); i++)
         cistern_array_free(cursor->parts[i].screen);
     cistern_array_free(cursor->marks);
     cistern_array_free(cursor->block);

@@ -13,15 +13,24 @@ enum cistern_walk_kind {
     CISTERN_WALK_GROUPS   /* Like keepers, but nor is it given as a match again. */
 };
 
+/* A walk that is made elsewhere: across the shards of a cluster. */
+struct cistern_relay {
+    cistern_status (*next)(struct cistern_relay *relay, const cistern_answer **answer,
+                           cistern_error *err);
+    void (*end)(struct cistern_relay *relay);
+    uint64_t done, total;
+};
+
 struct cistern_walk {
     enum cistern_walk_kind kind;
     struct cistern_scope scope;
     struct cistern_scope against; /* Where matches are sought, unless zeroed. */
     struct cistern_request request;
     cistern_cancel cancel;
+    struct cistern_relay *relay; /* If set, there are no scopes. */
 };
 
-/* Takes over the scopes, even on failure. */
+/* Takes over the scopes or the relay, even on failure. */
 cistern_status cistern_cursor_new(cistern_cursor **out, struct cistern_walk *walk,
                                   cistern_error *err);
 

@@ -1,6 +1,7 @@
 #include "collection/write.h"
 
 #include "collection/classifier.h"
+#include "collection/cluster.h"
 #include "collection/prepare.h"
 #include "collection/upkeep.h"
 
@@ -35,7 +36,7 @@ static cistern_status admit(const struct cistern_edit *edit, cistern_error *err)
     const struct cistern_collection *collection = edit->collection;
     size_t after = cistern_view_live_bytes(edit->draft);
 
-    if (collection->phase == CISTERN_LOADING || after <= cistern_view_live_bytes(edit->before))
+    if (cistern_is_copy(collection) || after <= cistern_view_live_bytes(edit->before))
         return CISTERN_OK;
     size_t published = cistern_view_live_bytes(collection->view);
     return cistern_admit(collection->db, after - CISTERN_MIN(after, published), err);
@@ -65,7 +66,7 @@ static cistern_status apply(struct cistern_edit *edit, struct write *write)
 
 static void give_keys(struct cistern_collection *collection, struct cistern_rows *rows)
 {
-    if (collection->phase == CISTERN_LOADING) {
+    if (cistern_is_copy(collection)) {
         atomic_store(&collection->next_key, rows->keys[rows->n - 1] + 1);
         return;
     }
@@ -154,7 +155,7 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
     return write.status;
 }
 
-cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
+cistern_status cistern_learn(struct cistern_collection *collection, cistern_text bytes,
                              cistern_error *err)
 {
     struct cistern_classifier *classifier;
@@ -179,7 +180,20 @@ cistern_status cistern_teach(struct cistern_collection *collection, cistern_text
     return status;
 }
 
-cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
+                             cistern_error *err)
+{
+    const struct cistern_cluster *cluster = collection->db->cluster;
+    struct cistern_classifier *checked;
+
+    if (!cluster)
+        return cistern_learn(collection, bytes, err);
+    CISTERN_TRY(cistern_classifier_new(&checked, collection, bytes, err));
+    cistern_classifier_free(checked);
+    return cluster->amend(collection, &(struct cistern_amendment){ .classifier = bytes }, err);
+}
+
+static cistern_status replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
 {
     uint32_t part = (uint32_t)edit->before->n_parts;
     const struct cistern_rows *rows = edit->draft->parts[part].segment->rows;
@@ -195,4 +209,17 @@ cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, ci
             CISTERN_TRY(cistern_edit_kill(edit, place, err));
     }
     return CISTERN_OK;
+}
+
+cistern_status cistern_write_rows(struct cistern_collection *collection,
+                                  struct cistern_segment *segment, cistern_error *err)
+{
+    const struct cistern_cluster *cluster = collection->db->cluster;
+
+    if (!cluster)
+        return cistern_write(collection, segment, replace_rows, NULL, err);
+
+    cistern_status status = cluster->amend(collection, &(struct cistern_amendment){ segment }, err);
+    cistern_segment_free(segment);
+    return status;
 }

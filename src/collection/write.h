@@ -27,12 +27,16 @@ cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place
 cistern_status cistern_write(struct cistern_collection *collection, struct cistern_segment *segment,
                              cistern_editor *editor, void *context, cistern_error *err);
 
+/* Stores the segment's rows in place of those with their ids, on one machine or many. */
+cistern_status cistern_write_rows(struct cistern_collection *collection,
+                                  struct cistern_segment *segment, cistern_error *err);
+
 /* Replaces the collection's classifier; see classifier.h. CISTERN_ENOTFOUND if it has been dropped.
  */
 cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
                              cistern_error *err);
 
-/* The editor of an upsert: deletes the rows that the new ones replace. */
-cistern_editor cistern_replace_rows;
+/* The same on this handle alone: a node uses it for what it reads from the database. */
+__typeof__(cistern_teach) cistern_learn;
 
 #endif

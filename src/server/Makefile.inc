@@ -1,4 +1,5 @@
 noinst_LTLIBRARIES += libserver.la
+libserver_la_LIBADD = libcluster.la
 libserver_la_SOURCES = \
 	%D%/access.c %D%/access.h \
 	%D%/arguments.c %D%/arguments.h \
@@ -18,6 +19,7 @@ libserver_la_SOURCES = \
 	%D%/search.c \
 	%D%/server.c %D%/server.h \
 	%D%/service.h \
+	%D%/shard.c \
 	%D%/snapshots.c \
 	%D%/status.c \
 	%D%/streams.c \

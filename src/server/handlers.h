@@ -38,6 +38,9 @@ request_step handle_hash, handle_compare;
 /* status.c and metrics.c */
 request_step handle_info, handle_health, handle_ready, handle_metrics;
 
+/* shard.c */
+request_step handle_shard;
+
 /* files.c */
 request_step handle_console, handle_openapi;
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/util.h"
+#include "cluster/cluster.h"
 #include "server/handlers.h"
 #include "server/routes.h"
 
@@ -130,7 +131,7 @@ static const struct {
 static void write_gauges(struct cistern_buffer *lines, cistern *db, const char *name)
 {
     cistern_description about = { 0 };
-    cistern_status status = cistern_describe(db, &about, name, NULL);
+    cistern_status status = cistern_describe_held(db, &about, name, NULL);
     unsigned long long values[CISTERN_COUNT(gauges)] = { about.count, about.memory_bytes,
                                                          about.optimizing,
                                                          status == CISTERN_EDAMAGED };
@@ -148,7 +149,7 @@ static cistern_status write_collections(struct cistern_buffer *out, cistern *db,
     cistern_name *names;
     size_t n;
 
-    CISTERN_TRY(cistern_list(db, &names, &n, err));
+    CISTERN_TRY(cistern_list_held(db, &names, &n, err));
     for (size_t i = 0; i < n; i++)
         write_gauges(lines, db, names[i].text);
     for (size_t i = 0; i < CISTERN_COUNT(gauges); i++) {

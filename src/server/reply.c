@@ -16,6 +16,7 @@ static const struct {
     [CISTERN_EDAMAGED] = { 500, "damaged" },
     [CISTERN_EDEVICE] = { 500, "device_error" },
     [CISTERN_ECANCELLED] = { 503, "cancelled", "Retry-After", "1" },
+    [CISTERN_EUNAVAILABLE] = { 503, "unavailable", "Retry-After", "1" },
     [REFUSAL_UNAUTHORIZED] = { 401, "unauthorized", "WWW-Authenticate", "Bearer" },
     [REFUSAL_FORBIDDEN] = { 403, "forbidden" },
     [REFUSAL_METHOD] = { 405, "method_not_allowed" },

@@ -12,7 +12,7 @@
 /* Failures that HTTP has and the engine has not. They continue cistern_status. */
 enum refusal {
     REFUSAL_NONE,
-    REFUSAL_UNAUTHORIZED = CISTERN_ECANCELLED + 1,
+    REFUSAL_UNAUTHORIZED = CISTERN_EUNAVAILABLE + 1,
     REFUSAL_FORBIDDEN,
     REFUSAL_METHOD,
     REFUSAL_TOO_LARGE,

@@ -2,6 +2,7 @@
 #include "server/routes.h"
 
 #include "base/util.h"
+#include "cluster/cluster.h"
 #include "format/json_item.h"
 #include "server/handlers.h"
 #include "server/url.h"
@@ -65,6 +66,10 @@ const struct route server_routes[] = {
     { "GET", C, "describe", ACCESS_READ, BODY_NONE, NOTHING, handle_describe },
     { "DELETE", C, "drop", ACCESS_WRITE, BODY_NONE, NOTHING, handle_drop },
     { "GET", "/v1/collections", "list", ACCESS_READ, BODY_NONE, NOTHING, handle_list },
+
+    /* Another node has admitted the request that this is a part of. */
+    { "POST", CISTERN_SHARD_PATH, "shard", ACCESS_WRITE, BODY_BYTES,
+      NOTHING, handle_shard, .vital = true },
 
     { "GET", "/v1/info", "info", ACCESS_READ, BODY_NONE, NOTHING, handle_info },
     { "GET", "/metrics", "metrics", ACCESS_READ, BODY_NONE, NOTHING, handle_metrics, .vital = true },

@@ -159,6 +159,11 @@ static void end_answer(struct cistern_buffer *out, const cistern_answer *answer,
     cistern_write_raw(out, "}");
 }
 
+static unsigned parts_shown(const struct arguments *arguments)
+{
+    return arguments->has_include ? arguments->include : CISTERN_WITH_METADATA;
+}
+
 /* Writes one match, or the end of the answer. */
 static void continue_answer(struct request *request, const cistern_answer *answer)
 {
@@ -177,8 +182,7 @@ static void continue_answer(struct request *request, const cistern_answer *answe
     }
     if (search->match > 0)
         cistern_write_raw(out, ",");
-    cistern_write_match(out, &answer->matches[search->match++],
-                        arguments->has_include ? arguments->include : CISTERN_WITH_METADATA);
+    cistern_write_match(out, &answer->matches[search->match++], parts_shown(arguments));
 }
 
 static cistern_status continue_search(struct request *request)
@@ -211,6 +215,11 @@ static cistern_status start_search(struct request *request, struct search plan)
     if (!search)
         return cistern_no_memory(&request->err);
     *search = plan;
+
+    unsigned shown =
+        request->arguments.label ? CISTERN_WITH_METADATA : parts_shown(&request->arguments);
+    request->arguments.search.omit = (shown & CISTERN_WITH_METADATA ? 0 : CISTERN_OMIT_METADATA) |
+                                     (shown & CISTERN_WITH_CONTENT ? 0 : CISTERN_OMIT_CONTENT);
     CISTERN_TRY(read_measure(request));
     CISTERN_TRY(check_later_slices(request));
     cistern_write_raw(&request->reply.body, search->batch ? "{\"results\":[" : "");

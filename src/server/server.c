@@ -18,25 +18,28 @@ struct server {
     struct http http;
     int listener;
     char *cert, *key;
+    char host[NI_MAXHOST], url[NI_MAXHOST + 48];
 };
 
 /* ---- The socket ---- */
 
 /* HOST:PORT or [HOST]:PORT. Without a host, it is loopback. */
-static cistern_status resolve(struct addrinfo **out, const char *listen, cistern_error *err)
+static cistern_status resolve(struct server *server, struct addrinfo **out, cistern_error *err)
 {
+    const char *listen = server->service.options.listen;
     const char *colon = strrchr(listen, ':'), *port = colon ? colon + 1 : listen;
     int size = colon ? (int)(colon - listen) : 0;
     bool bracketed = size >= 2 && listen[0] == '[' && listen[size - 1] == ']';
-    char host[NI_MAXHOST] = "127.0.0.1";
+    char *host = server->host;
     uint64_t number;
 
     if (!cistern_parse_integer(&number, cistern_text_of(port)) || number > UINT16_MAX)
         return cistern_fail(err, CISTERN_EINVAL,
                             "cannot listen on \"%s\": give HOST:PORT, such as 127.0.0.1:7411",
                             listen);
+    snprintf(host, sizeof server->host, "127.0.0.1");
     if (size > 0)
-        snprintf(host, sizeof host, "%.*s", size - 2 * bracketed, listen + bracketed);
+        snprintf(host, sizeof server->host, "%.*s", size - 2 * bracketed, listen + bracketed);
 
     int failure = getaddrinfo(host, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, out);
     if (failure)
@@ -78,13 +81,21 @@ static cistern_status open_listener(struct server *server, cistern_error *err)
 {
     struct addrinfo *addresses;
 
-    CISTERN_TRY(resolve(&addresses, server->service.options.listen, err));
+    CISTERN_TRY(resolve(server, &addresses, err));
     cistern_status status = listen_at(server, preferred(addresses), err);
     freeaddrinfo(addresses);
     return status;
 }
 
-static void announce(const struct server *server)
+static void write_url(struct server *server, const char *host, const char *port)
+{
+    bool six = strchr(host, ':') != NULL;
+
+    snprintf(server->url, sizeof server->url, "%s://%s%s%s:%s", server->cert ? "https" : "http",
+             six ? "[" : "", host, six ? "]" : "", port);
+}
+
+static void announce(struct server *server)
 {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof address;
@@ -93,10 +104,17 @@ static void announce(const struct server *server)
     getsockname(server->listener, (struct sockaddr *)&address, &size);
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    bool six = address.ss_family == AF_INET6;
-    cistern_log(&server->service.options.log,
-                "listening on %s://%s%s%s:%s (a browser gets the console there)",
-                server->cert ? "https" : "http", six ? "[" : "", host, six ? "]" : "", port);
+    write_url(server, host, port);
+    cistern_log(&server->service.options.log, "listening on %s (a browser gets the console there)",
+                server->url);
+    if (strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0)
+        gethostname(server->host, sizeof server->host - 1);
+    write_url(server, server->host, port);
+}
+
+const char *server_url(const struct server *server)
+{
+    return server->url;
 }
 
 /* The usual soft limit, 1,024, would let connections take the descriptors that the store needs. */

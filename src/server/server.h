@@ -26,6 +26,10 @@ struct server;
 cistern_status server_start(struct server **out, const struct server_options *options,
                             cistern_error *err);
 
+/* Where others can reach it: by the host as it was given, or by this machine's name if that stands
+ * for every address. */
+const char *server_url(const struct server *server);
+
 /* Makes the server ready. `db` must outlive it. */
 void server_attach(struct server *server, cistern *db);
 

@@ -1,0 +1,17 @@
+# An archive of its own, so that libcistern needs neither libpq nor libcurl.
+noinst_LTLIBRARIES += libcluster.la
+libcluster_la_SOURCES = \
+	%D%/amend.c \
+	%D%/call.c %D%/call.h \
+	%D%/cluster.h \
+	%D%/follow.c %D%/follow.h \
+	%D%/inquire.c %D%/inquire.h \
+	%D%/moment.c %D%/moment.h \
+	%D%/node.c %D%/node.h \
+	%D%/read.c \
+	%D%/roster.c %D%/roster.h \
+	%D%/shard.c %D%/shard.h \
+	%D%/tour.c \
+	%D%/wire.h \
+	src/store/ledger.c src/store/ledger.h src/store/ledger_rows.c \
+	src/store/postgres.c src/store/postgres.h

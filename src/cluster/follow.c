@@ -1,0 +1,296 @@
+/* A collection enters the catalog empty, and loading it is only its first catching up. That can
+ * stop anywhere and go on later. One that the log no longer leads on from is dropped and entered
+ * again. */
+#include "cluster/follow.h"
+
+#include <stdlib.h>
+
+#include "collection/catalog.h"
+#include "collection/load.h"
+#include "collection/write.h"
+
+/* ---- The catalog ---- */
+
+static bool is_of(const struct cistern_collection *collection, const struct cistern_head *head)
+{
+    return collection && collection->number == head->version.collection &&
+           !atomic_load(&collection->dropped);
+}
+
+static cistern_status enter(struct cluster_node *node, struct cistern_collection *collection,
+                            struct cistern_visit *visit, cistern_error *err)
+{
+    struct cistern_loader loader = cistern_loader_for(collection);
+
+    if (!(collection->follower = malloc(sizeof *collection->follower)))
+        return cistern_no_memory(err);
+    *collection->follower = (struct cistern_follower){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    cistern_combiner_init(&collection->follower->amenders);
+    collection->number = visit->head.version.collection;
+    collection->phase = node->loading ? CISTERN_LOADING : CISTERN_SERVING;
+    CISTERN_TRY(cistern_visit_settings(visit, &loader, node->loading, err));
+    CISTERN_TRY(cistern_catalog_make_room(node->db, err));
+    cistern_catalog_add(node->db, collection);
+    return CISTERN_OK;
+}
+
+/* With `cataloguing` held. The caller frees *out even on failure. */
+static cistern_status mirror(struct cluster_node *node, struct cistern_collection **out,
+                             struct cistern_visit *visit, cistern_error *err)
+{
+    const char *name = visit->head.name.text;
+
+    *out = cistern_catalog_peek(node->db, name);
+    if (is_of(*out, &visit->head))
+        return CISTERN_OK;
+    if (*out) {
+        atomic_store(&(*out)->dropped, true);
+        cistern_catalog_remove(node->db, name);
+        cistern_collection_free(*out);
+        *out = NULL;
+    }
+    if (!visit->head.version.collection)
+        return cistern_no_such_collection(name, err);
+    CISTERN_TRY(cistern_collection_new(out, node->db, name, err));
+    return enter(node, *out, visit, err);
+}
+
+cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_collection **out,
+                                     const struct cistern_head *head, cistern_error *err)
+{
+    struct cistern_collection *collection = cistern_catalog_peek(node->db, head->name.text);
+    cistern_status status = CISTERN_OK;
+    struct cistern_visit visit;
+
+    if (!collection && !head->version.collection)
+        return cistern_no_such_collection(head->name.text, err);
+    if (!is_of(collection, head)) {
+        cistern_collection_free(collection);
+        collection = NULL;
+        pthread_mutex_lock(&node->cataloguing);
+        status = cistern_visit_begin(&visit, node->postgres, head->name.text, CISTERN_TO_READ, err);
+        if (status == CISTERN_OK)
+            status = mirror(node, &collection, &visit, err);
+        cistern_visit_end(&visit);
+        pthread_mutex_unlock(&node->cataloguing);
+    }
+    if (status == CISTERN_OK)
+        *out = collection;
+    else
+        cistern_collection_free(collection);
+    return cistern_word_damage(status, head->name.text, err);
+}
+
+/* ---- Catching up ---- */
+
+bool cistern_view_reach(const struct cistern_view *view, struct cistern_place *out, uint64_t key)
+{
+    uint32_t part = (uint32_t)view->n_parts;
+
+    while (part > 0 && view->parts[part - 1].segment->rows->keys[0] > key)
+        part--;
+    if (part == 0)
+        return false;
+
+    const struct cistern_rows *rows = view->parts[part - 1].segment->rows;
+    size_t first = 0;
+    for (size_t n = rows->n; n > 1; n -= n / 2)
+        first += rows->keys[first + n / 2] <= key ? n / 2 : 0;
+    *out = (struct cistern_place){ part - 1, (uint32_t)first };
+    return true;
+}
+
+/* Most keys are other shards', and some were deleted before this node saw them. */
+static cistern_status kill_keys(struct cistern_edit *edit, void *context, cistern_error *err)
+{
+    const struct cistern_buffer *list = context;
+    const uint64_t *keys = (const uint64_t *)list->data;
+    struct cistern_place place;
+
+    for (size_t i = 0; i < list->size / sizeof *keys; i++) {
+        if (!cistern_view_reach(edit->draft, &place, keys[i]) ||
+            cistern_key_at(edit->draft, place) != keys[i])
+            continue;
+        const uint64_t *dead = cistern_dead_rows(&edit->draft->parts[place.part]);
+
+        if (!dead || !cistern_bit(dead, place.row))
+            CISTERN_TRY(cistern_view_kill(edit->draft, place, err));
+    }
+    return CISTERN_OK;
+}
+
+static cistern_status replay_deletes(struct cistern_collection *collection,
+                                     struct cistern_visit *visit, cistern_error *err)
+{
+    struct cistern_buffer keys = { 0 };
+    bool connected;
+    cistern_status status =
+        cistern_visit_log(visit, &keys, &connected, collection->follower->version, err);
+
+    if (status == CISTERN_OK && !connected) {
+        cistern_log(&collection->db->log,
+                    "loading collection \"%s\" again, as the log does not reach back to this node",
+                    collection->name.text);
+        status = CISTERN_ENOTFOUND;
+    }
+    if (status == CISTERN_OK && keys.size)
+        status = cistern_write(collection, NULL, kill_keys, &keys, err);
+    cistern_buffer_free(&keys);
+    return status;
+}
+
+static cistern_status replay(struct cistern_collection *collection, struct cistern_visit *visit,
+                             cistern_error *err)
+{
+    const struct cistern_node_options *options = &cistern_node_of(collection->db)->options;
+    struct cistern_follower *follower = collection->follower;
+    struct cistern_loader loader = cistern_loader_for(collection);
+    struct cistern_selection news = { .first_key = atomic_load(&collection->next_key),
+                                      .share = { options->shard, options->n_shards } };
+
+    if (!is_of(collection, &visit->head))
+        return CISTERN_ENOTFOUND;
+    follower->whole = false;
+    if (follower->version.collection)
+        CISTERN_TRY(replay_deletes(collection, visit, err));
+    if (visit->head.taught > follower->version.position)
+        CISTERN_TRY(cistern_visit_classifier(visit, &loader, err));
+    follower->version = visit->head.version;
+    CISTERN_TRY(cistern_visit_select(visit, news, err));
+    while (visit->reading)
+        CISTERN_TRY(cistern_visit_page(visit, &loader, err));
+    atomic_store(&collection->next_key, follower->version.position + 1);
+    follower->whole = true;
+    return CISTERN_OK;
+}
+
+/* With the follower's lock held. CISTERN_ENOTFOUND means that the collection is now dropped. */
+static cistern_status catch_up(struct cluster_node *node, struct cistern_collection *collection,
+                               cistern_error *err)
+{
+    struct cistern_visit visit;
+    cistern_error cause;
+    cistern_status status =
+        cistern_visit_begin(&visit, node->postgres, collection->name.text, CISTERN_TO_READ, &cause);
+
+    if (status == CISTERN_OK)
+        status = replay(collection, &visit, &cause);
+    cistern_visit_end(&visit);
+    if (status == CISTERN_ENOTFOUND)
+        atomic_store(&collection->dropped, true);
+    if (status == CISTERN_OK || status == CISTERN_ENOTFOUND) {
+        atomic_store(&collection->follower->failure, CISTERN_OK);
+        return status;
+    }
+    status = cistern_word_damage(status == CISTERN_EINVAL ? CISTERN_EDAMAGED : status,
+                                 collection->name.text, &cause);
+    if (atomic_exchange(&collection->follower->failure, status) != status)
+        cistern_log(&node->db->log, "cannot follow collection \"%s\": %s", collection->name.text,
+                    cause.message);
+    return cistern_fail(err, status, "%s", cause.message);
+}
+
+/* A share that is past the head has most likely seen a later commit. But a failover may have lost
+ * that commit, so the background thread makes `sure`. */
+static cistern_status reach(struct cluster_node *node, struct cistern_collection *collection,
+                            struct cistern_view **view, struct cistern_version wanted, bool sure,
+                            cistern_error *err)
+{
+    struct cistern_follower *follower = collection->follower;
+
+    pthread_mutex_lock(&follower->lock);
+    bool there = follower->version.stamp == wanted.stamp;
+    bool past = !sure && follower->version.collection == wanted.collection &&
+                follower->version.position > wanted.position;
+    cistern_status status =
+        follower->whole && (there || past) ? CISTERN_OK : catch_up(node, collection, err);
+
+    if (view && status == CISTERN_OK)
+        *view =
+            follower->version.stamp == wanted.stamp ? cistern_collection_view(collection) : NULL;
+    pthread_mutex_unlock(&follower->lock);
+    return status;
+}
+
+static cistern_status follow(struct cluster_node *node, struct cistern_collection **out,
+                             struct cistern_view **view, const struct cistern_head *head, bool sure,
+                             cistern_error *err)
+{
+    for (;;) {
+        struct cistern_collection *collection;
+
+        CISTERN_TRY(cistern_follower_find(node, &collection, head, err));
+        cistern_status status = reach(node, collection, view, head->version, sure, err);
+        if (status == CISTERN_OK)
+            *out = collection;
+        else
+            cistern_collection_free(collection);
+        if (status != CISTERN_ENOTFOUND)
+            return status;
+    }
+}
+
+cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
+                              struct cistern_view **view, const struct cistern_head *head,
+                              cistern_error *err)
+{
+    return follow(node, out, view, head, false, err);
+}
+
+/* ---- Every collection ---- */
+
+static int by_name(const void *name, const void *head)
+{
+    return strcmp(name, ((const struct cistern_head *)head)->name.text);
+}
+
+static void forget_unlisted(struct cluster_node *node, const struct cistern_head *heads, size_t n)
+{
+    cistern_name *names = NULL;
+    size_t n_names = 0;
+
+    cistern_catalog_list(node->db, &names, &n_names, NULL);
+    for (size_t i = 0; i < n_names; i++) {
+        struct cistern_collection *collection = NULL;
+
+        if (!bsearch(names[i].text, heads, n, sizeof *heads, by_name))
+            cistern_follower_find(node, &collection, &(struct cistern_head){ .name = names[i] },
+                                  NULL);
+        cistern_collection_free(collection);
+    }
+    free(names);
+}
+
+/* Nothing else sees the collection yet. If it was not loaded whole, it goes on like any other. */
+static void end_loading(struct cluster_node *node, const char *name)
+{
+    struct cistern_collection *collection = cistern_catalog_peek(node->db, name);
+
+    if (collection) {
+        cistern_load_finish(collection, NULL);
+        collection->phase = CISTERN_SERVING;
+    }
+    cistern_collection_free(collection);
+}
+
+cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err)
+{
+    cistern_status status = CISTERN_OK;
+    struct cistern_head *heads;
+    size_t n;
+
+    CISTERN_TRY(cistern_ledger_list(node->postgres, &heads, &n, err));
+    forget_unlisted(node, heads, n);
+    for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
+        struct cistern_collection *collection = NULL;
+
+        status = follow(node, &collection, NULL, &heads[i], true, err);
+        cistern_collection_free(collection);
+        if (node->loading)
+            end_loading(node, heads[i].name.text);
+        if (!node->loading || status == CISTERN_EDAMAGED || status == CISTERN_ENOTFOUND)
+            status = CISTERN_OK;
+    }
+    free(heads);
+    return status;
+}

@@ -1,0 +1,40 @@
+/* Keeps this node's share of each collection up with the database. */
+#ifndef CISTERN_CLUSTER_FOLLOW_H
+#define CISTERN_CLUSTER_FOLLOW_H
+
+#include "cluster/node.h"
+
+/* Every collection in a node's catalog has one. */
+struct cistern_follower {
+    pthread_mutex_t lock;
+    struct cistern_version
+        version; /* Its deletes are done, and its rows below `next_key` are in. */
+    bool whole;  /* All its rows are. */
+
+    _Atomic cistern_status failure; /* Of the last try. */
+    struct cistern_combiner amenders;
+};
+
+/* The collection that has the head's name, for the caller to free. It is that of the head or a
+ * later one, and may be behind. */
+cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_collection **out,
+                                     const struct cistern_head *head, cistern_error *err);
+
+/* The same, but not behind the head. If `view` is not NULL, it gets the share at exactly that
+ * version, for the caller to free, or NULL if the share has moved on. */
+cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
+                              struct cistern_view **view, const struct cistern_head *head,
+                              cistern_error *err);
+
+/* Goes on past a collection that is damaged, and once the node has loaded, past any failure. */
+cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err);
+
+/* Finds the last row, live or not, whose key is at most `key`. */
+bool cistern_view_reach(const struct cistern_view *view, struct cistern_place *out, uint64_t key);
+
+static inline uint64_t cistern_key_at(const struct cistern_view *view, struct cistern_place place)
+{
+    return view->parts[place.part].segment->rows->keys[place.row];
+}
+
+#endif

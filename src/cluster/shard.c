@@ -1,0 +1,369 @@
+#include "cluster/shard.h"
+
+#include <stdlib.h>
+
+#include "cluster/follow.h"
+#include "cluster/wire.h"
+#include "collection/describe.h"
+#include "collection/offload.h"
+
+#define PIN_SECONDS 300.0
+
+enum {
+    MOST_MATCHES_AT_ONCE = 1 << 18
+};
+
+struct task {
+    struct cluster_node *node;
+    const struct wire_question *question;
+    struct cistern_decoder in;
+    cistern_search_options options;
+    struct cistern_buffer *out;
+
+    struct cistern_collection *collection;
+    struct cistern_view *view;
+    struct cistern_scope scope;
+    bool moved_on;
+};
+
+/* ---- Pins ---- */
+
+struct cistern_pin {
+    struct cistern_pin *next;
+    uint64_t id;
+    double used;
+    struct cistern_collection *collection;
+    struct cistern_view *view;
+};
+
+/* Takes out the pins with this id, and those not used since `oldest`. */
+static void unpin(struct cluster_node *node, uint64_t id, double oldest)
+{
+    struct cistern_pin *taken = NULL, *pin;
+
+    pthread_mutex_lock(&node->lock);
+    for (struct cistern_pin **link = &node->pins; (pin = *link);) {
+        if (pin->id != id && pin->used >= oldest) {
+            link = &pin->next;
+            continue;
+        }
+        *link = pin->next;
+        pin->next = taken;
+        taken = pin;
+    }
+    pthread_mutex_unlock(&node->lock);
+    for (; (pin = taken); free(pin)) {
+        taken = pin->next;
+        cistern_view_free(pin->view);
+        cistern_collection_free(pin->collection);
+    }
+}
+
+void cistern_unpin_idle(struct cluster_node *node, bool all)
+{
+    unpin(node, 0, all ? INFINITY : cistern_now() - PIN_SECONDS);
+}
+
+static bool use_pin(struct task *task)
+{
+    pthread_mutex_lock(&task->node->lock);
+    struct cistern_pin *pin = task->node->pins;
+    while (pin && pin->id != task->question->pin)
+        pin = pin->next;
+    if (pin) {
+        pin->used = cistern_now();
+        cistern_ref(&pin->collection->refs);
+        task->collection = pin->collection;
+        task->view = cistern_view_share(pin->view);
+    }
+    pthread_mutex_unlock(&task->node->lock);
+    return pin != NULL;
+}
+
+static cistern_status add_pin(const struct task *task, cistern_error *err)
+{
+    struct cistern_pin *pin = malloc(sizeof *pin);
+
+    if (!pin)
+        return cistern_no_memory(err);
+    cistern_ref(&task->collection->refs);
+    pthread_mutex_lock(&task->node->lock);
+    *pin = (struct cistern_pin){ task->node->pins, task->question->pin, cistern_now(),
+                                 task->collection, cistern_view_share(task->view) };
+    task->node->pins = pin;
+    pthread_mutex_unlock(&task->node->lock);
+    return CISTERN_OK;
+}
+
+/* Any question with a pin sets it, so a replica can take over while the version is current. */
+static cistern_status open_version(struct task *task, cistern_error *err)
+{
+    const struct wire_question *question = task->question;
+    struct cistern_head head = { question->version };
+
+    if (question->pin && use_pin(task))
+        return CISTERN_OK;
+    memcpy(head.name.text, question->name, CISTERN_MAX_NAME);
+
+    cistern_status status = cistern_follow(task->node, &task->collection, &task->view, &head, err);
+    task->moved_on = status == CISTERN_ENOTFOUND || (status == CISTERN_OK && !task->view);
+    if (task->moved_on)
+        return cistern_fail(err, CISTERN_EUNAVAILABLE, "the collection has changed meanwhile");
+    CISTERN_TRY(status);
+    return question->pin ? add_pin(task, err) : CISTERN_OK;
+}
+
+static cistern_status open_scope(struct task *task, cistern_error *err)
+{
+    struct cistern_filter *filter;
+
+    CISTERN_TRY(cistern_filter_new(&filter, task->options.filter, err));
+    cistern_status status =
+        cistern_scope_over(&task->scope, task->collection, task->view, filter, err);
+    cistern_filter_free(filter);
+    return status;
+}
+
+/* ---- Searching ---- */
+
+struct query {
+    cistern_item item;
+    uint64_t key;
+    bool asked;
+};
+
+struct batch {
+    struct task *task;
+    struct cistern_request request;
+    struct query *queries;
+    struct cistern_owned_results *results;
+    atomic_size_t n_matches;
+};
+
+static cistern_status question_of(struct cistern_question *out, const struct batch *batch,
+                                  struct cistern_worker *worker, size_t i, cistern_error *err)
+{
+    const struct task *task = batch->task;
+    const struct query *query = &batch->queries[i];
+    struct cistern_place place;
+
+    CISTERN_TRY(cistern_question_from(out, worker, &task->scope, &query->item, err));
+    if (query->key && cistern_view_reach(task->view, &place, query->key)) {
+        out->later_only = task->question->flags & WIRE_LATER_ONLY;
+        if (out->later_only || cistern_key_at(task->view, place) == query->key)
+            out->subject = cistern_match_at(task->view, place);
+    }
+    return CISTERN_OK;
+}
+
+static bool foresee_query(void *batch, struct cistern_question *out, struct cistern_worker *worker,
+                          size_t i)
+{
+    return question_of(out, batch, worker, i, NULL) == CISTERN_OK;
+}
+
+static cistern_status answer_query(void *context, struct cistern_worker *worker, size_t i,
+                                   cistern_error *err)
+{
+    struct batch *batch = context;
+    cistern_answer *answer = &batch->results->answers[i];
+    struct cistern_question question;
+
+    if (i > 0 && batch->task->question->flags & WIRE_MAY_PUT_OFF &&
+        atomic_load(&batch->n_matches) > MOST_MATCHES_AT_ONCE)
+        return CISTERN_OK;
+    CISTERN_TRY(cistern_blame(err, question_of(&question, batch, worker, i, err), i));
+    CISTERN_TRY(cistern_ask(&batch->task->scope, answer, &batch->results->shelf, worker,
+                            &batch->request, &question, err));
+    batch->queries[i].asked = true;
+    atomic_fetch_add(&batch->n_matches, answer->n_matches);
+    return CISTERN_OK;
+}
+
+static void put_match(struct cistern_buffer *out, const cistern_match *match, unsigned omit)
+{
+    cistern_item item = cistern_match_item(match);
+
+    if (omit & CISTERN_OMIT_CONTENT)
+        item = (cistern_item){ item.id, item.type, .metadata = item.metadata };
+    if (omit & CISTERN_OMIT_METADATA)
+        item.metadata = (cistern_text){ 0 };
+    wire_put_item(out, &item, ((const struct cistern_rows *)match->rows)->keys[match->row],
+                  match->score);
+}
+
+static void put_answer(const struct batch *batch, size_t i)
+{
+    const cistern_answer *answer = &batch->results->answers[i];
+    struct cistern_buffer *out = batch->task->out;
+    struct wire_answer head = {
+        .n_matches = answer->n_matches,
+        .touched = answer->touched,
+        .k = batch->request.k,
+        .put_off = !batch->queries[i].asked,
+        .truncated = answer->truncated,
+        .sense = (int32_t)cistern_merit_of(batch->request.scorer.metric, 1),
+    };
+    size_t start = out->size;
+
+    strncpy(head.path, answer->path, sizeof head.path - 1);
+    strncpy(head.device, answer->device, sizeof head.device - 1);
+    cistern_buffer_extend(out, sizeof head);
+    for (size_t m = 0; m < answer->n_matches; m++)
+        put_match(out, &answer->matches[m], batch->task->options.omit);
+    head.size = out->size - start - sizeof head;
+    if (!out->failed)
+        memcpy(out->data + start, &head, sizeof head);
+}
+
+static cistern_status malformed(cistern_error *err)
+{
+    return cistern_fail(err, CISTERN_EINVAL,
+                        "this is not a question from a node of this version of Cistern");
+}
+
+static cistern_status answer_batch(struct batch *batch, size_t n, cistern_error *err)
+{
+    struct task *task = batch->task;
+    struct cistern_charge charge = { &task->node->db->budget };
+
+    for (size_t i = 0; i < n; i++) {
+        const struct wire_item *head = wire_take_item(&task->in, &batch->queries[i].item);
+
+        if (!head)
+            return malformed(err);
+        batch->queries[i].key = head->key;
+    }
+    CISTERN_TRY(cistern_results_new(&batch->results, task->node->db, n, err));
+    cistern_status status = cistern_ask_each(
+        &(struct cistern_questions){ &task->scope, &batch->request, n, foresee_query, answer_query,
+                                     batch, &task->options.cancel },
+        err);
+    for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
+        put_answer(batch, i);
+        status = cistern_charge_set(&charge, task->out->size, err);
+    }
+    cistern_charge_set(&charge, 0, NULL);
+    cistern_results_free(&batch->results->public);
+    return status;
+}
+
+static cistern_status search(struct task *task, cistern_error *err)
+{
+    struct batch batch = { task };
+    size_t n = task->question->n;
+
+    if (n > task->in.rest.size / sizeof(struct wire_item))
+        return malformed(err);
+    CISTERN_TRY(cistern_request_for_search(&batch.request, task->collection, &task->options, err));
+    if (task->question->flags & WIRE_UNLIMITED)
+        batch.request.k = SIZE_MAX;
+    CISTERN_TRY(open_scope(task, err));
+    if (task->options.measure == CISTERN_BY_FOREST)
+        CISTERN_TRY(cistern_scope_use_forest(&task->scope, task->collection, err));
+    batch.queries = cistern_array_new(&task->node->db->budget, n, sizeof *batch.queries, err);
+
+    cistern_status status = batch.queries ? answer_batch(&batch, n, err) : CISTERN_ENOMEM;
+    cistern_array_free(batch.queries);
+    return status;
+}
+
+/* ---- The other tasks ---- */
+
+static cistern_status select_keys(struct task *task, cistern_error *err)
+{
+    CISTERN_TRY(open_scope(task, err));
+
+    size_t count = task->scope.count, n = CISTERN_MIN(task->question->n, count);
+    struct cistern_stride stride = { &task->scope, n };
+    cistern_encode_number(task->out, count, 8);
+    for (size_t i = 0; i < n; i++)
+        cistern_encode_number(task->out, cistern_key_at(task->view, cistern_stride_next(&stride)),
+                              8);
+    return CISTERN_OK;
+}
+
+static cistern_status describe(struct task *task, cistern_error *err)
+{
+    cistern_description own;
+
+    CISTERN_TRY(cistern_describe_collection(task->collection, &own, err));
+    struct wire_description head = { cistern_view_count(task->view),
+                                     own.memory_bytes,
+                                     own.segments,
+                                     own.optimizing,
+                                     own.fill,
+                                     own.forest };
+    cistern_buffer_append(task->out, &head, sizeof head);
+    cistern_encode_settings(task->out, &own.settings);
+    return CISTERN_OK;
+}
+
+static cistern_status perform(struct task *task, cistern_error *err)
+{
+    if (task->question->task == WIRE_UNPIN) {
+        unpin(task->node, task->question->pin, 0);
+        return CISTERN_OK;
+    }
+    CISTERN_TRY(open_version(task, err));
+    switch (task->question->task) {
+    case WIRE_SEARCH:
+        return search(task, err);
+    case WIRE_SELECT:
+        return select_keys(task, err);
+    case WIRE_DESCRIBE:
+        return describe(task, err);
+    default:
+        return CISTERN_OK;
+    }
+}
+
+static bool read_question(struct task *task, cistern_cancel cancel)
+{
+    const struct wire_question *question = task->question = wire_take(&task->in, sizeof *question);
+
+    if (!question || question->wire_version != WIRE_VERSION || question->task >= WIRE_TASKS ||
+        question->measure > CISTERN_BY_FOREST)
+        return false;
+    task->options = (cistern_search_options){
+        .k = question->k,
+        .has_threshold = question->flags & WIRE_HAS_THRESHOLD,
+        .threshold = question->threshold,
+        .recall = question->recall,
+        .measure = (cistern_measure)question->measure,
+        .filter = { wire_take(&task->in, question->filter_size), question->filter_size },
+        .cancel = cancel,
+        .omit = question->omit,
+    };
+    return !task->in.failed;
+}
+
+cistern_status cistern_answer_node(cistern *db, struct cistern_buffer *reply, cistern_text body,
+                                   cistern_cancel cancel, cistern_error *err)
+{
+    struct task task = { cistern_node_of(db), .in.rest = body, .out = reply };
+    cistern_error cause = { 0 };
+
+    if (!task.node)
+        return cistern_fail(err, CISTERN_ENOTFOUND, "this daemon is not a node of a cluster");
+    if (!read_question(&task, cancel))
+        return malformed(err);
+
+    struct wire_verdict verdict = { .share = { task.node->options.shard,
+                                               task.node->options.n_shards } };
+    cistern_buffer_extend(reply, sizeof verdict);
+    verdict.status = perform(&task, &cause);
+    cistern_scope_close(&task.scope);
+    cistern_view_free(task.view);
+    cistern_collection_free(task.collection);
+    if (reply->failed)
+        return cistern_no_memory(err);
+    if (verdict.status != CISTERN_OK) {
+        verdict.moved_on = task.moved_on;
+        verdict.item = cause.item;
+        reply->size = sizeof verdict;
+        cistern_buffer_append(reply, cause.message, strlen(cause.message));
+    }
+    memcpy(reply->data, &verdict, sizeof verdict);
+    return CISTERN_OK;
+}

@@ -1,0 +1,371 @@
+#include "store/postgres.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/util.h"
+
+enum {
+    LONGEST_SQL = 2048
+};
+
+static const unsigned lane_sizes[CISTERN_N_LANES] = {
+    [CISTERN_QUICK_LANE] = 3,  [CISTERN_READING_LANE] = 3, [CISTERN_LOCKING_LANE] = 3,
+    [CISTERN_STREAM_LANE] = 9, [CISTERN_CHORE_LANE] = 1,   [CISTERN_PULSE_LANE] = 1,
+};
+
+/* Every statement has an index that suits it, and a new table has no statistics to say so. */
+static const char session_settings[] =
+    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;"
+    "SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';"
+    "SELECT set_config('synchronous_commit', 'on', false) "
+    "WHERE current_setting('synchronous_commit') = 'off'";
+
+struct cistern_postgres {
+    char *url;
+    char application[32];
+    pthread_mutex_t lock; /* Guards the lanes. */
+    struct lane {
+        pthread_cond_t given;
+        unsigned n_taken;
+        struct cistern_session *idle;
+    } lanes[CISTERN_N_LANES];
+};
+
+/* ---- Failures ---- */
+
+static cistern_status status_of(const struct cistern_session *session)
+{
+    static const struct {
+        const char *state; /* The start of an SQLSTATE. */
+        cistern_status status;
+    } meanings[] = {
+        { "08", CISTERN_EUNAVAILABLE },    { "25006", CISTERN_EUNAVAILABLE },
+        { "40", CISTERN_EUNAVAILABLE },    { "42P01", CISTERN_EDAMAGED },
+        { "53100", CISTERN_EFULL },        { "53", CISTERN_EUNAVAILABLE },
+        { "55P03", CISTERN_EUNAVAILABLE }, { "57", CISTERN_EUNAVAILABLE },
+        { "XX", CISTERN_EDAMAGED },
+    };
+    const char *state = PQresultErrorField(session->result, PG_DIAG_SQLSTATE);
+
+    if (!state || PQstatus(session->connection) != CONNECTION_OK)
+        return CISTERN_EUNAVAILABLE;
+    for (size_t i = 0; i < CISTERN_COUNT(meanings); i++)
+        if (strncmp(state, meanings[i].state, strlen(meanings[i].state)) == 0)
+            return meanings[i].status;
+    return CISTERN_EIO;
+}
+
+static cistern_status failure(const struct cistern_session *session, cistern_error *err)
+{
+    const char *why = PQresultErrorField(session->result, PG_DIAG_MESSAGE_PRIMARY);
+
+    why = why ? why : PQerrorMessage(session->connection);
+    return cistern_fail(err, status_of(session), "cannot use PostgreSQL: %.*s",
+                        (int)strcspn(why, "\n"), why);
+}
+
+static cistern_status keep(struct cistern_session *session, PGresult *result, cistern_error *err)
+{
+    ExecStatusType kind = PQresultStatus(result);
+
+    PQclear(session->result);
+    session->result = result;
+    if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK || kind == PGRES_SINGLE_TUPLE ||
+        kind == PGRES_COPY_IN)
+        return CISTERN_OK;
+    return failure(session, err);
+}
+
+/* ---- Connecting ---- */
+
+static void disconnect(struct cistern_session *session)
+{
+    PQclear(session->result);
+    PQfinish(session->connection);
+    session->result = NULL;
+    session->connection = NULL;
+    session->prepared = false;
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context;
+    (void)message;
+}
+
+/* The URL overrides what comes before it. A standby is passed over, as it may be behind. */
+static cistern_status reconnect(struct cistern_session *session, cistern_error *err)
+{
+    static const char *const keys[] = {
+        "connect_timeout",      "tcp_user_timeout", "keepalives_idle",  "keepalives_interval",
+        "target_session_attrs", "dbname",           "application_name", NULL,
+    };
+    const struct cistern_postgres *postgres = session->postgres;
+    const char *const values[] = {
+        "5", "15000", "5", "2", "read-write", postgres->url, postgres->application, NULL,
+    };
+
+    disconnect(session);
+    session->connection = PQconnectdbParams(keys, values, true);
+    if (PQstatus(session->connection) != CONNECTION_OK)
+        return failure(session, err);
+    PQsetNoticeProcessor(session->connection, ignore_notice, NULL);
+    return keep(session, PQexec(session->connection, session_settings), err);
+}
+
+cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *url, uint64_t node,
+                                    cistern_error *err)
+{
+    PQconninfoOption *parsed = strstr(url, "://") ? PQconninfoParse(url, NULL) : NULL;
+
+    /* The library's own message would quote the URL, and any password in it. */
+    if (!parsed)
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "the store must be a URL like postgresql://USER@HOST:PORT/DATABASE");
+    PQconninfoFree(parsed);
+
+    struct cistern_postgres *postgres = calloc(1, sizeof *postgres);
+    if (!postgres || !(postgres->url = strdup(url))) {
+        free(postgres);
+        return cistern_no_memory(err);
+    }
+    snprintf(postgres->application, sizeof postgres->application, "cistern %" PRIu64, node);
+    pthread_mutex_init(&postgres->lock, NULL);
+    for (size_t i = 0; i < CISTERN_N_LANES; i++)
+        pthread_cond_init(&postgres->lanes[i].given, NULL);
+    *out = postgres;
+    return CISTERN_OK;
+}
+
+void cistern_postgres_free(struct cistern_postgres *postgres)
+{
+    if (!postgres)
+        return;
+    for (size_t i = 0; i < CISTERN_N_LANES; i++) {
+        for (struct cistern_session *session; (session = postgres->lanes[i].idle); free(session)) {
+            postgres->lanes[i].idle = session->next;
+            disconnect(session);
+        }
+    }
+    free(postgres->url);
+    free(postgres);
+}
+
+/* ---- Lanes ---- */
+
+cistern_status cistern_session_take(struct cistern_postgres *postgres, struct cistern_session **out,
+                                    enum cistern_lane which, cistern_error *err)
+{
+    struct lane *lane = &postgres->lanes[which];
+
+    pthread_mutex_lock(&postgres->lock);
+    while (lane->n_taken == lane_sizes[which] && which != CISTERN_STREAM_LANE)
+        pthread_cond_wait(&lane->given, &postgres->lock);
+
+    bool full = lane->n_taken == lane_sizes[which];
+    struct cistern_session *session = lane->idle ? lane->idle
+                                      : full     ? NULL
+                                                 : calloc(1, sizeof *session);
+    if (session) {
+        lane->idle = session->next;
+        lane->n_taken++;
+    }
+    pthread_mutex_unlock(&postgres->lock);
+    if (full)
+        return cistern_fail(err, CISTERN_EUNAVAILABLE,
+                            "this node is at its limit of %u streams from the database; try again",
+                            lane_sizes[which]);
+    if (!session)
+        return cistern_no_memory(err);
+    session->postgres = postgres;
+    session->lane = which;
+    session->used = false;
+    *out = session;
+    return CISTERN_OK;
+}
+
+void cistern_session_give(struct cistern_session *session)
+{
+    if (!session)
+        return;
+    struct cistern_postgres *postgres = session->postgres;
+    struct lane *lane = &postgres->lanes[session->lane];
+    PGTransactionStatusType state = PQtransactionStatus(session->connection);
+
+    if (state == PQTRANS_INTRANS || state == PQTRANS_INERROR)
+        PQclear(PQexec(session->connection, "ROLLBACK"));
+    if (PQtransactionStatus(session->connection) != PQTRANS_IDLE ||
+        session->lane == CISTERN_STREAM_LANE)
+        disconnect(session);
+    PQclear(session->result);
+    session->result = NULL;
+
+    pthread_mutex_lock(&postgres->lock);
+    session->next = lane->idle;
+    lane->idle = session;
+    lane->n_taken--;
+    pthread_cond_signal(&lane->given);
+    pthread_mutex_unlock(&postgres->lock);
+}
+
+/* ---- Statements ---- */
+
+enum manner {
+    SCRIPT,
+    QUERY,
+    USUAL,
+    STREAM
+};
+
+static cistern_status execute(struct cistern_session *session, enum manner manner, const char *sql,
+                              struct cistern_parameters parameters, cistern_error *err)
+{
+    static const int binary[] = { 1, 1, 1 };
+    PGconn *connection = session->connection;
+    const char *values[CISTERN_COUNT(binary)];
+    int sizes[CISTERN_COUNT(binary)], n = 0;
+
+    for (; n < (int)CISTERN_COUNT(binary) && parameters.values[n].data; n++) {
+        if (parameters.values[n].size >= 1 << 30)
+            return cistern_fail(err, CISTERN_EINVAL,
+                                "PostgreSQL takes under 1 GiB in a value; change less at a time");
+        values[n] = parameters.values[n].data;
+        sizes[n] = (int)parameters.values[n].size;
+    }
+    switch (manner) {
+    case SCRIPT:
+        return keep(session, PQexec(connection, sql), err);
+    case QUERY:
+        return keep(session, PQexecParams(connection, sql, n, NULL, values, sizes, binary, 1), err);
+    case USUAL:
+        if (!session->prepared)
+            CISTERN_TRY(keep(session, PQprepare(connection, "usual", sql, 0, NULL), err));
+        session->prepared = true;
+        return keep(session, PQexecPrepared(connection, "usual", n, values, sizes, binary, 1), err);
+    default:
+        return PQsendQueryParams(connection, sql, n, NULL, values, sizes, binary, 1) &&
+                       PQsetSingleRowMode(connection)
+                   ? CISTERN_OK
+                   : failure(session, err);
+    }
+}
+
+static cistern_status submit(struct cistern_session *session, enum manner manner, const char *sql,
+                             struct cistern_parameters parameters, cistern_error *err)
+{
+    bool first = !session->used;
+
+    session->used = true;
+    if (session->connection || !first) {
+        cistern_status status = execute(session, manner, sql, parameters, err);
+
+        if (!first || PQstatus(session->connection) == CONNECTION_OK)
+            return status;
+    }
+    CISTERN_TRY(reconnect(session, err));
+    return execute(session, manner, sql, parameters, err);
+}
+
+#define FORMAT_SQL(sql, format)                                                                    \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+                                                                                                   \
+        va_start(arguments, format);                                                               \
+        vsnprintf(sql, sizeof(sql), format, arguments);                                            \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
+                                   const char *format, ...)
+{
+    char sql[LONGEST_SQL];
+
+    FORMAT_SQL(sql, format);
+    return submit(session, SCRIPT, sql, CISTERN_WITH({ 0 }), err);
+}
+
+cistern_status cistern_session_query(struct cistern_session *session,
+                                     struct cistern_parameters parameters, cistern_error *err,
+                                     const char *format, ...)
+{
+    char sql[LONGEST_SQL];
+
+    FORMAT_SQL(sql, format);
+    return submit(session, QUERY, sql, parameters, err);
+}
+
+cistern_status cistern_session_query_usual(struct cistern_session *session, const char *sql,
+                                           cistern_text parameter, cistern_error *err)
+{
+    return submit(session, USUAL, sql, CISTERN_WITH(parameter), err);
+}
+
+cistern_status cistern_session_stream(struct cistern_session *session,
+                                      struct cistern_parameters parameters, cistern_error *err,
+                                      const char *format, ...)
+{
+    char sql[LONGEST_SQL];
+
+    FORMAT_SQL(sql, format);
+    return submit(session, STREAM, sql, parameters, err);
+}
+
+/* The connection takes no other statement until the library has given a NULL. */
+static void drain(struct cistern_session *session)
+{
+    for (PGresult *result; (result = PQgetResult(session->connection));)
+        PQclear(result);
+}
+
+cistern_status cistern_session_next(struct cistern_session *session, bool *has_row,
+                                    cistern_error *err)
+{
+    cistern_status status = keep(session, PQgetResult(session->connection), err);
+
+    *has_row = PQresultStatus(session->result) == PGRES_SINGLE_TUPLE;
+    if (!*has_row)
+        drain(session);
+    return status;
+}
+
+cistern_status cistern_session_copy(struct cistern_session *session, cistern_text piece,
+                                    cistern_error *err)
+{
+    PGconn *connection = session->connection;
+    int sent = piece.data ? PQputCopyData(connection, piece.data, (int)piece.size)
+                          : PQputCopyEnd(connection, NULL);
+
+    if (sent != 1)
+        return failure(session, err);
+    return piece.data ? CISTERN_OK : cistern_session_next(session, &(bool){ 0 }, err);
+}
+
+/* ---- Results ---- */
+
+int cistern_session_rows(const struct cistern_session *session)
+{
+    return PQntuples(session->result);
+}
+
+cistern_text cistern_session_bytes(const struct cistern_session *session, int row, int column)
+{
+    if (PQgetisnull(session->result, row, column))
+        return (cistern_text){ 0 };
+    return (cistern_text){ PQgetvalue(session->result, row, column),
+                           (size_t)PQgetlength(session->result, row, column) };
+}
+
+uint64_t cistern_session_number(const struct cistern_session *session, int row, int column)
+{
+    cistern_text bytes = cistern_session_bytes(session, row, column);
+    uint64_t number = 0;
+
+    if (bytes.size == sizeof number)
+        memcpy(&number, bytes.data, sizeof number);
+    return be64toh(number);
+}

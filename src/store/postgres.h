@@ -1,0 +1,81 @@
+/* Connections to PostgreSQL, with failures as Cistern's. Any thread may take a session, and has it
+ * to itself until it gives it back. */
+#ifndef CISTERN_STORE_POSTGRES_H
+#define CISTERN_STORE_POSTGRES_H
+
+#include <libpq-fe.h>
+
+#include "base/error.h"
+
+/* Each lane has its own connections, so that those who wait for a lock cannot use up the ones that
+ * its holder needs. */
+enum cistern_lane {
+    CISTERN_QUICK_LANE,   /* One short statement. */
+    CISTERN_READING_LANE, /* Waits for no lock and no other node. */
+    CISTERN_LOCKING_LANE,
+    CISTERN_STREAM_LANE, /* Held for as long as a client reads. It refuses rather than queue. */
+    CISTERN_CHORE_LANE,
+    CISTERN_PULSE_LANE, /* The heartbeat. */
+    CISTERN_N_LANES
+};
+
+struct cistern_postgres;
+
+struct cistern_session {
+    struct cistern_session *next;
+    struct cistern_postgres *postgres;
+    enum cistern_lane lane;
+    PGconn *connection;
+    PGresult *result; /* The last statement's, with values in binary. */
+    bool used;        /* Since it was taken. */
+    bool prepared;
+};
+
+/* Connects only when a session is used. `node` marks its connections in pg_stat_activity. */
+cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *url, uint64_t node,
+                                    cistern_error *err);
+void cistern_postgres_free(struct cistern_postgres *postgres);
+
+/* A session's first statement is sent again if the connection turns out to be dead, so it must be
+ * safe to repeat. Giving a session back undoes its transaction. */
+cistern_status cistern_session_take(struct cistern_postgres *postgres, struct cistern_session **out,
+                                    enum cistern_lane lane, cistern_error *err);
+void cistern_session_give(struct cistern_session *session);
+
+/* Numbers are formatted into the SQL. All else goes in parameters, in binary. */
+struct cistern_parameters {
+    cistern_text values[3]; /* Up to the first that is absent. */
+};
+
+#define CISTERN_WITH(...) ((struct cistern_parameters){ { __VA_ARGS__ } })
+
+/* Any number of statements, whose results are not kept. */
+cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
+                                   const char *format, ...) __attribute__((format(printf, 3, 4)));
+cistern_status cistern_session_query(struct cistern_session *session,
+                                     struct cistern_parameters parameters, cistern_error *err,
+                                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+/* For the one statement that every request makes. It is planned once a connection. */
+cistern_status cistern_session_query_usual(struct cistern_session *session, const char *sql,
+                                           cistern_text parameter, cistern_error *err);
+
+/* Starts a query whose rows come one at a time, each as row 0 of the result. */
+cistern_status cistern_session_stream(struct cistern_session *session,
+                                      struct cistern_parameters parameters, cistern_error *err,
+                                      const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+cistern_status cistern_session_next(struct cistern_session *session, bool *has_row,
+                                    cistern_error *err);
+
+/* The data of a COPY FROM STDIN that has been run. An absent piece ends it. */
+cistern_status cistern_session_copy(struct cistern_session *session, cistern_text piece,
+                                    cistern_error *err);
+
+int cistern_session_rows(const struct cistern_session *session);
+
+/* NULL gives an absent value, and 0. The number's column must be a bigint. */
+cistern_text cistern_session_bytes(const struct cistern_session *session, int row, int column);
+uint64_t cistern_session_number(const struct cistern_session *session, int row, int column);
+
+#endif
