@@ -55,6 +55,15 @@ const struct route server_routes[] = {
     { "GET", C "/recall", "recall", ACCESS_READ, BODY_NONE,
       TAKES(SEARCH, "samples"), handle_recall, .long_work = true },
 
+    { "POST", C "/train", "train", ACCESS_WRITE, BODY_JSON,
+      TAKES("label", "trees", "depth", "filter"), handle_train, .long_work = true },
+    { "POST", C "/classify", "classify", ACCESS_READ, BODY_JSON,
+      TAKES(QUERY, "queries", SEARCH, SHOWN, "label"), handle_classify },
+    { "POST", C "/classify", "classify_npy", ACCESS_READ, BODY_NPY,
+      TAKES(SEARCH, SHOWN, "label"), handle_classify_npy },
+    { "GET", C "/stats", "stats", ACCESS_READ, BODY_NONE,
+      TAKES("matrix", "filter"), handle_stats, .long_work = true },
+
     { "GET", C "/snapshot", "snapshot", ACCESS_READ, BODY_NONE,
       NOTHING, handle_snapshot, .long_work = true },
     { "PUT", C "/snapshot", "restore", ACCESS_WRITE, BODY_BYTES,

@@ -99,6 +99,10 @@ def test_each_operation_succeeds_with_its_examples(daemon, description, operatio
             parts |= {"body": body, "media_type": JSON}
         if operation.method.upper() == "PUT":
             daemon.ask("DELETE", "notes")
+        if definition["operationId"] == "train":
+            daemon.ask("DELETE", "notes")
+            examples = [{"vector": [i], "metadata": {"kind": i > 6}} for i in range(1, 13)]
+            daemon.store("notes", examples)
         case = operation.Case(**parts)
         reply = case.call()
         assert reply.status_code < 300, (operation.label, reply.text)
