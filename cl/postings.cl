@@ -1,6 +1,8 @@
 /* Searching postings. A group takes one query through one tile of rows: it walks the tile's part of
- * each list into local tallies, and then sweeps the rows, adding the columns. A round reads every
- * `stride`-th tile. Rows go by their places here, which `heads` turns back into rows. */
+ * each list into local tallies, and then sweeps the rows, adding the columns. A round reads
+ * `span` rows. Rows go by their places here, which `heads` turns back into rows.
+ *
+ * Most of the time goes in waiting for memory, so loops load four things before they use one. */
 #include "quest.h"
 
 enum {
@@ -14,6 +16,14 @@ static inline uint find_row(__global const uint *list, uint n, uint row)
 {
     uint first = 0;
 
+    while (n >= 4) {
+        uint quarter = n / 4;
+        __global const uint *ends = list + first + quarter - 1;
+        uint passed = (ends[0] < row) + (ends[quarter] < row) + (ends[2 * quarter] < row);
+
+        first += passed * quarter;
+        n = passed == 3 ? n - 3 * quarter : quarter;
+    }
     for (; n > 1; n -= n / 2)
         first += list[first + n / 2 - 1] < row ? n / 2 : 0;
     return first + (list[first] < row);
@@ -45,9 +55,20 @@ static inline void count_list(struct tallies tallies, __global const uint *lists
         return;
     }
     lists += term.at;
-    for (uint i = find_row(lists, term.count, tallies.first) + walker;
-         i < term.count && lists[i] - tallies.first < tallies.n_rows; i += WALKERS)
-        count_row(tallies, lists[i]);
+    for (uint i = find_row(lists, term.count, tallies.first) + walker; i < term.count;
+         i += 4 * WALKERS) {
+        uint rows[4];
+
+#pragma unroll
+        for (uint j = 0; j < 4; j++)
+            rows[j] = lists[min(i + j * WALKERS, term.count - 1)];
+#pragma unroll
+        for (uint j = 0; j < 4; j++) {
+            if (i + j * WALKERS >= term.count || rows[j] - tallies.first >= tallies.n_rows)
+                return;
+            count_row(tallies, rows[j]);
+        }
+    }
 }
 
 /* Adds one to the counts of those of 64 rows that are in `rows`. */
@@ -59,6 +80,24 @@ static inline void count_word(ulong counts[PLANES], ulong rows, uint n_planes)
             break;
         counts[p] ^= rows;
         rows &= ~counts[p];
+    }
+}
+
+/* `words` points into the first column, which is all zeros. */
+static inline void count_columns(ulong counts[PLANES], __global const ulong *words,
+                                 uint column_words, __global const struct cistern_quest_term *terms,
+                                 uint n, uint n_planes)
+{
+    for (uint i = 0; i < n; i += 4) {
+        ulong rows[4];
+
+#pragma unroll
+        for (uint j = 0; j < 4; j++)
+            rows[j] = words[(ulong)(i + j < n ? terms[i + j].at : 0) * column_words];
+#pragma unroll
+        for (uint j = 0; j < 4; j++)
+            if (i + j < n)
+                count_word(counts, rows[j], n_planes);
     }
 }
 
@@ -115,22 +154,25 @@ static inline uint least_shared(ulong floor, uint size, uint other, bool contain
     return max(1U, max(of_query, of_both));
 }
 
+/* A round's span lies around the query's home, among the sets that are likeliest to score well. */
 __kernel void postings_count(__global struct cistern_quest *quests,
                              __global struct candidate *candidates, __global const uint *next,
                              __global const ulong *skip,
                              __global const struct cistern_quest_term *terms,
                              __global const uint *lists, __global const ulong *columns,
                              __global const ushort *sizes, __global const uint *ranks,
-                             __global const uint *heads, uint n_queries, uint n_rows, uint stride,
+                             __global const uint *heads, uint n_queries, uint n_rows, uint span,
                              uint column_words, uint containment, uint tile)
 {
     __local uint planes[CISTERN_COUNTED / 4];
     struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
-    uint first = get_group_id(0) / n_queries * stride * tile, item = get_local_id(0);
+    uint start = min(sub_sat(tray.quest->home, span / 2), n_rows - span) / 64 * 64;
+    uint before = get_group_id(0) / n_queries * tile, first = start + before,
+         item = get_local_id(0);
     uint size = tray.quest->size, n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
     uint n_listed = 32 - clz(n_terms - n_columns), n_planes = 32 - clz(n_terms);
     ulong floor = (1UL << CISTERN_JACCARD_BITS) - tray.quest->radius;
-    uint n_here = min(n_rows - first, tile);
+    uint n_here = min(span - before, tile);
     uint least = least_shared(floor, size, sizes[first], containment);
 
     if (tray.quest->stage == CISTERN_CLOSED ||
@@ -151,9 +193,10 @@ __kernel void postings_count(__global struct cistern_quest *quests,
 #pragma unroll
         for (uint p = 0; p < PLANES; p++)
             counts[p] = p < n_listed ? as_ulong(vload2(word, planes + p * tile / 32)) : 0;
-        for (uint i = 0; i < n_columns; i++)
-            count_word(counts, columns[(ulong)terms[i].at * column_words + first / 64 + word],
-                       n_planes);
+        if (least > n_columns && !counts_reaching(counts, least - n_columns, n_planes))
+            continue;
+        count_columns(counts, columns + first / 64 + word, column_words, terms, n_columns,
+                      n_planes);
         for (ulong hits = counts_reaching(counts, least, n_planes); hits;) {
             uint bit = 63 - (uint)clz(hits), row = first + 64 * word + bit;
             uint common = count_at(counts, bit, n_planes);
@@ -178,18 +221,20 @@ static inline void weigh_list(__local int *sums, __global const uint *lists,
         atomic_add(&sums[lists[i] - first], (int)(term.weight * weights[i] * CISTERN_WHOLE));
 }
 
-/* A row whose sum is 0 is never offered: most rows share nothing with the query. */
+/* A round's span is spread over all the rows. A row whose sum is 0 is never offered: most rows
+ * share nothing with the query. */
 __kernel void postings_weigh(__global struct cistern_quest *quests,
                              __global struct candidate *candidates, __global const uint *next,
                              __global const ulong *skip,
                              __global const struct cistern_quest_term *terms,
                              __global const uint *lists, __global const char4 *columns,
-                             __global const float *weights, uint n_queries, uint n_rows,
-                             uint stride, uint column_words)
+                             __global const float *weights, uint n_queries, uint n_rows, uint span,
+                             uint column_words)
 {
     __local int sums[CISTERN_WEIGHED];
     struct tray tray = tray_of(quests, candidates, next, skip, get_group_id(0) % n_queries);
-    uint first = get_group_id(0) / n_queries * stride * CISTERN_WEIGHED, item = get_local_id(0);
+    uint first = get_group_id(0) / n_queries * (n_rows / span) * CISTERN_WEIGHED,
+         item = get_local_id(0);
     uint n_terms = tray.quest->n_terms, n_columns = tray.quest->n_columns;
     float error = tray.quest->error, least = -cost_of(tray.quest->radius) - 2 * error;
 
@@ -203,7 +248,7 @@ __kernel void postings_weigh(__global struct cistern_quest *quests,
         weigh_list(sums, lists, weights, terms[i], first);
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    uint n_fours = (min(n_rows - first, (uint)CISTERN_WEIGHED) + 3) / 4;
+    uint n_fours = (min(n_rows - first, min(span, (uint)CISTERN_WEIGHED)) + 3) / 4;
     for (uint four = item; four < n_fours; four += get_local_size(0)) {
         float4 sum = convert_float4(vload4(four, sums)) * (1.0F / CISTERN_WHOLE);
 

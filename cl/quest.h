@@ -52,6 +52,7 @@ struct cistern_quest {
     uint32_t first, excluded; /* As in struct cistern_target. */
     uint32_t begin;           /* Of its codes or its terms, in units of 16 bytes. */
     uint32_t size, n_terms, n_columns;
+    uint32_t home; /* Of a set: the place around which to look first. */
 
     uint32_t stage, n_candidates, touched;
 };

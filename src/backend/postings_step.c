@@ -15,9 +15,9 @@ enum {
 };
 
 enum {
-    FIRST_ROWS = 1024, /* The first round reads these, */
-    SCOUTED_TILE = 12, /* and the second one tile in so many. */
-    FULL_ROUNDS = 3,
+    FIRST_SPAN = 1024, /* Rows that the first round reads. */
+    WIDER_SPAN = 8,    /* Each scouting round reads so many times more. */
+    FULL_ROUNDS = 2,
     TERMS = 0 /* The search's scratch. */
 };
 
@@ -133,6 +133,26 @@ static void list_terms(struct cistern_quest_term *out, struct cistern_quest *que
     }
 }
 
+/* The first place whose set has `size` tokens or more. */
+static size_t place_of_size(const struct cistern_indexes *indexes, size_t size)
+{
+    size_t first = 0;
+
+    for (size_t n = indexes->rows->n; n > 1; n -= n / 2)
+        first += indexes->postings->sizes[first + n / 2 - 1] < size ? n / 2 : 0;
+    return first;
+}
+
+/* Jaccard favours sets of the query's own size, and containment the largest. */
+static uint32_t home_of(const struct cistern_errand *errand, size_t size)
+{
+    const struct cistern_indexes *indexes = &errand->indexes;
+
+    return (uint32_t)(errand->containment
+                          ? indexes->rows->n
+                          : (place_of_size(indexes, size) + place_of_size(indexes, size + 1)) / 2);
+}
+
 static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
                 struct cistern_search *search)
 {
@@ -164,12 +184,12 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
         double cost = ldexp(1 - CISTERN_MIN(search->floor, 1), CISTERN_JACCARD_BITS) + 2;
 
         quest->radius = (uint32_t)CISTERN_MIN(cost, ldexp(1, CISTERN_JACCARD_BITS));
+        quest->home = home_of(errand, query->n);
     }
     return true;
 }
 
-/* Reads every `stride`-th tile of the first `n_rows`. */
-static void sweep_round(struct cistern_trip *trip, size_t n_rows, cl_uint stride)
+static void sweep_round(struct cistern_trip *trip, size_t span)
 {
     struct cistern_opencl *cl = trip->cl;
     const struct cistern_indexes *indexes = &trip->errand->indexes;
@@ -178,28 +198,26 @@ static void sweep_round(struct cistern_trip *trip, size_t n_rows, cl_uint stride
     cl_uint tile = weighted ? CISTERN_WEIGHED : CISTERN_COUNTED >> trip->long_queries;
     struct cistern_launch launch = {
         weighted ? CISTERN_POSTINGS_WEIGH : CISTERN_POSTINGS_COUNT,
-        cistern_groups_of(n_rows, tile * stride) * trip->n * CISTERN_GROUP,
+        cistern_groups_of(span, tile) * trip->n * CISTERN_GROUP,
         { &cl->heads, &cl->work, &trip->resident->copies, trip->skip, &cl->bodies, &arrays[LISTS],
           &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS],
           weighted ? NULL : &arrays[HEADS] },
-        { trip->n, (cl_uint)n_rows, stride, (cl_uint)(indexes->postings->column_bytes / 8),
-          trip->errand->containment, tile },
+        { trip->n, (cl_uint)indexes->rows->n, (cl_uint)span,
+          (cl_uint)(indexes->postings->column_bytes / 8), trip->errand->containment, tile },
     };
 
     cistern_opencl_launch(cl, &launch);
-    cistern_end_round(trip, n_rows < indexes->rows->n || stride > 1);
+    cistern_end_round(trip, span < indexes->rows->n);
 }
 
 static void run(struct cistern_trip *trip)
 {
     size_t n_rows = trip->errand->indexes.rows->n;
 
-    if (trip->k && n_rows > FIRST_ROWS)
-        sweep_round(trip, FIRST_ROWS, 1);
-    if (trip->k && n_rows > 4 * CISTERN_COUNTED)
-        sweep_round(trip, n_rows, SCOUTED_TILE);
+    for (size_t span = FIRST_SPAN; trip->k && span < n_rows / 4; span *= WIDER_SPAN)
+        sweep_round(trip, span);
     for (size_t round = 0; round < (trip->k ? FULL_ROUNDS : 1); round++)
-        sweep_round(trip, n_rows, 1);
+        sweep_round(trip, n_rows);
 }
 
 const struct cistern_searcher cistern_postings_searcher = { resident_bytes, upload, usual_terms,
