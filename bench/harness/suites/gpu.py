@@ -1,12 +1,13 @@
-"""Batches and graphs on a GPU, beside Cistern on the CPU's cores and PyTorch on the same card.
+"""Batches and graphs on a GPU, beside Cistern on the CPU's cores and peers on the same card.
 
-It needs PyTorch with CUDA, which bench/run does not install: add it to the environment in the
-cache. Every time runs from ordinary host memory to host memory, with the index already on the card.
+It needs PyTorch with CUDA, and faiss-gpu in place of faiss-cpu. bench/run installs neither: add them
+to the environment in the cache. Every time runs from ordinary host memory to host memory.
 
 Search: a million vectors, and up to 100,000 held-out queries in one call. The vectors of `lines` are
-its TF-IDF rows in 384 dimensions, by latent semantic analysis. Each device of Cistern runs at the
-least `recall` option that measures 0.95 on 2,000 of the queries, against float64 brute force.
-PyTorch multiplies in float16 and takes `topk`. Times are the best of three interleaved rounds.
+its TF-IDF rows in 384 dimensions, by latent semantic analysis. Cistern and FAISS run at the least
+effort that measures a recall of 0.95 on 2,000 of the queries, against float64 brute force. PyTorch
+multiplies in float16 and takes `topk`. Indexes are already on the card, and times are the best of
+three interleaved rounds.
 
 Graphs: one run, from the first write to the last neighbour, with recall measured on every 1000th
 row. Hashing: 200,000 random vectors in one call; PyTorch packs its signs into bytes on the card.
@@ -23,7 +24,7 @@ import numpy as np
 import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from .. import cache, report
+from .. import cache, native, report
 from ..data import MOST_ROWS, Dataset, Matrix, Rows
 from ..engine import EFFORTS, Collection, Items, recall_option, route, search_options
 from ..measure import TIE, K, Trial, least_effort, padded, race, timed
@@ -199,6 +200,7 @@ def scaling(data: Dataset, build: Path) -> None:
 
 def graphs(data: Dataset, build: Path, recall: float, judge: Judge) -> None:
     items, rows = Items.of(data, "base"), []
+    native.library("singly")  # Or the first graph would wait for the compiler.
     for device in DEVICES:
         with Loaded(build, data, threads=cache.CORES, device=device, items=items) as collection:
             found, cost = timed(partial(collection.graph, search_options(recall), GRAPH_STEP))
