@@ -57,12 +57,26 @@ cistern_status cistern_question_from(struct cistern_question *out, struct cister
     return CISTERN_OK;
 }
 
+/* Few sets that have tables alone are long ones, and slow to scan. */
+static bool is_small(const struct cistern_view *view)
+{
+    if (cistern_view_count(view) > SMALL_SCOPE)
+        return false;
+    for (size_t i = 0; i < view->n_parts; i++) {
+        const struct cistern_segment *segment = view->parts[i].segment;
+
+        if (segment->tables && !segment->postings && !segment->cells)
+            return false;
+    }
+    return true;
+}
+
 struct cistern_request cistern_request_within(const struct cistern_scope *scope,
                                               const struct cistern_request *request)
 {
     struct cistern_request own = *request;
 
-    own.recall = cistern_view_count(scope->view) <= SMALL_SCOPE ? 1 : own.recall;
+    own.recall = is_small(scope->view) ? 1 : own.recall;
     return own;
 }
 

@@ -67,7 +67,8 @@ static void note_needs(const struct calibration *calibration, struct cistern_sea
                                        truth[demand == CISTERN_EDGE ? rank : k - 1].merit);
         }
         if (demand <= CISTERN_TOP_100)
-            calibration->merits[demand * calibration->n_samples + sample] = truth[k - 1].merit;
+            calibration->merits[demand * calibration->n_samples + sample] =
+                truth[k - 1].merit / cistern_cells_yardstick(search);
     }
 }
 

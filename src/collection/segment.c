@@ -19,7 +19,8 @@ enum {
  * A device that was asked for by name needs them too. */
 #define TABLES_SUFFICE 0.75
 enum {
-    FEW_TOKENS = 1 << 18
+    FEW_TOKENS = 1 << 18,
+    FEW_SPILLED_TOKENS = 1 << 16
 };
 
 enum {
@@ -46,7 +47,8 @@ static struct layout layout_for(const struct cistern_rows *rows,
     const cistern_settings *settings = blueprint->settings;
     bool dense = settings->type == CISTERN_DENSE;
     bool lean = settings->metric == CISTERN_JACCARD && settings->has_threshold &&
-                settings->threshold >= TABLES_SUFFICE && rows->n_tokens > FEW_TOKENS &&
+                settings->threshold >= TABLES_SUFFICE &&
+                rows->n_tokens > (blueprint->shop.spill ? FEW_SPILLED_TOKENS : FEW_TOKENS) &&
                 cistern_backend_policy(blueprint->backend) != CISTERN_EVERY_BATCH;
 
     if (grade == CISTERN_UNINDEXED)

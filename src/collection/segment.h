@@ -110,7 +110,7 @@ void cistern_segment_search_exactly(const struct cistern_segment *segment,
                                     struct cistern_search *search);
 
 /* For a search of the cells or postings elsewhere: the effort that keeps the recall. False if so
- * few rows pass that a scan is cheaper. It needs no query. */
+ * few rows pass that a scan is cheaper, or if the cells to read are limited. It needs no query. */
 bool cistern_segment_effort(const struct cistern_segment *segment, struct cistern_effort *out,
                             const struct cistern_search *search,
                             const struct cistern_request *request);

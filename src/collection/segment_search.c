@@ -71,7 +71,11 @@ static bool by_votes(const struct cistern_segment *segment, struct cistern_searc
 /* Calibration saw only the nearest 100. Answers further out may need any effort. */
 static bool passes_horizon(const struct cistern_curve *curve, const struct cistern_search *search)
 {
-    return search->k > CISTERN_MAX_K ? search->floor < curve->horizon : effective_k(search) > 100;
+    if (search->k <= CISTERN_MAX_K)
+        return effective_k(search) > 100;
+    /* Under dot that depends on the query, which a plan for a device lacks. */
+    return (search->scorer.metric == CISTERN_DOT && !search->query.n) ||
+           search->floor < curve->horizon * cistern_cells_yardstick(search);
 }
 
 static struct cistern_effort effort_for(const struct cistern_segment *segment,
@@ -81,6 +85,8 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     struct cistern_effort safe = { INFINITY, sqrt(-2 * log(misses)) - 0.3 };
     const struct cistern_curve *curve = segment->tables ? NULL : segment->curve;
 
+    if (curve && segment->model->index.probes < segment->cells->n_cells)
+        safe.most_cells = segment->model->index.probes;
     if (!curve || passes_horizon(curve, search))
         return safe;
     /* A floor from a threshold or another segment, or a filter, may leave answers near the edge. */
@@ -99,6 +105,7 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
         .usual = cistern_curve_usual(curve, k),
         .far_reach = far_reach,
         .far_sigmas = CISTERN_MIN(far_sigmas, safe.sigmas),
+        .most_cells = safe.most_cells,
     };
 }
 
@@ -136,10 +143,16 @@ bool cistern_segment_effort(const struct cistern_segment *segment, struct cister
                             const struct cistern_search *search,
                             const struct cistern_request *request)
 {
+    struct cistern_search plan = *search;
+
+    plan.scorer = request->scorer;
     *out = cistern_request_is_exact(request) || !segment->cells
                ? exact
-               : effort_for(segment, search, 1 - request->recall);
-    return !search->target.skip || !few_pass(segment, search);
+               : effort_for(segment, &plan, 1 - request->recall);
+    /* A device does not see which cells have wanted rows, so it may have a region to cross. */
+    if (search->target.n_unskipped < segment->rows->n - segment->rows->n / 64)
+        out->far_reach = INFINITY;
+    return !out->most_cells && (!search->target.skip || !few_pass(segment, search));
 }
 
 const char *cistern_segment_search(const struct cistern_segment *segment,

@@ -73,9 +73,14 @@ struct cistern_effort {
      * search is exact. */
     double sigmas;
 
-    /* While the k-th merit is below `usual`, these hold instead, where they are more. */
+    /* While the k-th merit is below `usual` yardsticks, these hold instead, where they are more. */
     double usual, far_reach, far_sigmas;
+
+    size_t most_cells; /* Once k rows are found. 0 for no limit. */
 };
+
+/* What makes merits comparable between queries: under dot the query's length, else 1. */
+double cistern_cells_yardstick(const struct cistern_search *search);
 
 /* Declines a query that is an outlier. */
 bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,

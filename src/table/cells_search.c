@@ -15,12 +15,13 @@ enum {
 };
 
 enum {
-    RUN = 1024,        /* Sketches scanned against one radius. */
-    POOL = 4096,       /* Hopeful sketches that may wait. */
-    FIRST_CELLS = 24,  /* Put in order at first, */
-    MOST_CELLS = 128,  /* and at a time. */
-    FIRST_CHECK = 128, /* Sketches scanned before any code is checked. */
-    CHECKS = 24        /* Codes checked at a time in the end. */
+    RUN = 1024,         /* Sketches scanned against one radius. */
+    POOL = 4096,        /* Hopeful sketches that may wait. */
+    FIRST_CELLS = 24,   /* Put in order at first, */
+    MOST_CELLS = 128,   /* and at a time. */
+    FIRST_CHECK = 128,  /* Sketches scanned before any code is checked. */
+    ENOUGH_WANTED = 15, /* Rows that show a cell to be worth reading. */
+    CHECKS = 24         /* Codes checked at a time in the end. */
 };
 
 /* The standard error of a sketch's product with a vector of length 1, over the sketch's factor:
@@ -40,7 +41,8 @@ struct query {
 
     bool by_dot;
     double scale, shift; /* From merit to cost. */
-    float square;        /* 0 under dot. */
+    double yardstick;
+    float square; /* 0 under dot. */
     float wide_step, length, step, lookup_step, lookup_zero, nearest;
 };
 
@@ -52,6 +54,10 @@ struct walk {
     float reach, sigmas;
     float usual_radius, far_reach, far_sigmas;
     float code_error; /* In steps, for each unit of distance. */
+
+    /* How many cells have been read, each by its worth; and the key of the one that made it 1. */
+    float n_read, nearest;
+    float most_read;
     struct cistern_shortlist shortlist;
 
     struct cistern_picks pool;   /* Entries and the lower bounds on their costs. */
@@ -91,6 +97,15 @@ static struct query *make_room(const struct cistern_cells *cells, struct cistern
     return query;
 }
 
+double cistern_cells_yardstick(const struct cistern_search *search)
+{
+    const struct cistern_point *query = &search->query;
+
+    return search->scorer.metric == CISTERN_DOT
+               ? sqrt(search->scorer.kernels->dot(query->values, query->values, query->n))
+               : 1;
+}
+
 static bool centre(struct query *query, const struct cistern_model *model,
                    const struct cistern_search *search)
 {
@@ -102,9 +117,10 @@ static bool centre(struct query *query, const struct cistern_model *model,
 
         query->scale = model->gain * model->gain * (cosine ? 2 : 1);
         query->shift = cosine;
+        query->yardstick = 1;
         return cistern_dense_centre(query->centred, model, point);
     }
-    double length = sqrt(search->scorer.kernels->dot(point->values, point->values, point->n));
+    double length = query->yardstick = cistern_cells_yardstick(search);
 
     if (length == 0)
         return false;
@@ -174,20 +190,23 @@ static bool is_far(const struct walk *walk)
     return walk->shortlist.radius > walk->usual_radius;
 }
 
-/* The highest key that the cell of this rank may have. The nearest has rank 1. */
-static float key_limit(const struct walk *walk, size_t rank)
+/* The highest key that the next cell may have. */
+static float key_limit(const struct walk *walk)
 {
     const struct query *query = walk->query;
     float radius = walk->shortlist.radius;
-    float reach = (is_far(walk) ? walk->far_reach : walk->reach) / sqrtf((float)rank);
+    float reach = (is_far(walk) ? walk->far_reach : walk->reach) / sqrtf(walk->n_read + 1);
 
     if (isinf(radius))
         return radius;
-    float gap = CISTERN_MIN(reach, CISTERN_FULL_REACH) * gap_unit(walk->cells, query, radius);
+    if (walk->n_read >= walk->most_read)
+        return -INFINITY;
+    float gap = (walk->n_read < 1 ? CISTERN_FULL_REACH : CISTERN_MIN(reach, CISTERN_FULL_REACH)) *
+                gap_unit(walk->cells, query, radius);
     if (query->by_dot)
         return radius + gap;
-    gap += root(query->nearest);
-    return CISTERN_MAX(gap * gap, query->nearest);
+    gap += root(walk->nearest);
+    return CISTERN_MAX(gap * gap, walk->nearest);
 }
 
 /* A limit in (low, high] with from `wanted` to twice as many values at or under it, not counting
@@ -369,23 +388,49 @@ static void scan_cell(struct walk *walk, uint32_t cell, uint32_t next)
     }
 }
 
+/* From 0 for a cell with no wanted row, to 1 for one with half of its due. A filter or a delete
+ * often takes a whole region, and the reach must not be spent on crossing that. */
+static float worth_of(const struct walk *walk, uint32_t cell)
+{
+    const struct cistern_cells *cells = walk->cells;
+    const struct cistern_target *target = &walk->search->target;
+
+    if (!target->skip)
+        return 1;
+    size_t begin = cells->starts[cell], end = cells->starts[cell + 1], n = 0;
+    size_t enough =
+        CISTERN_MIN((end - begin) * target->n_unskipped / target->rows->n / 2, ENOUGH_WANTED) + 1;
+
+    for (size_t entry = begin; entry < end && n < enough; entry++)
+        n += cistern_head_wanted(target, cells->coded[entry].row);
+    return (float)n / (float)enough;
+}
+
 /* Reads cells nearest first, putting only a few more in order at a time. */
 static void scan_cells(struct walk *walk, struct cistern_picks *band, struct cistern_picks *queue)
 {
     struct cistern_picks all = { walk->cells->numbers, walk->query->keys, walk->cells->n_cells };
     float above = -INFINITY;
 
-    for (size_t rank = 0; rank < all.n && above < key_limit(walk, rank + 1);) {
+    for (size_t rank = 0; rank < all.n && above < key_limit(walk);) {
         size_t wanted = CISTERN_MIN(FIRST_CELLS + rank, MOST_CELLS);
         float limit = limit_for(walk, &all, rank, wanted, CISTERN_MAX(above, walk->query->nearest),
-                                key_limit(walk, rank + 1));
+                                key_limit(walk));
 
         walk->kernels->pick(band, &all, above, limit);
         walk->kernels->order(queue, band);
-        for (size_t i = 0; i < queue->n; i++) {
-            if (queue->values[i] > key_limit(walk, ++rank))
+        for (size_t i = 0; i < queue->n; i++, rank++) {
+            if (queue->values[i] > key_limit(walk))
                 return;
-            scan_cell(walk, queue->at[i], queue->at[i + (i + 1 < queue->n)]);
+            float worth = worth_of(walk, queue->at[i]);
+
+            if (walk->n_read < 1)
+                walk->nearest = queue->values[i];
+            walk->n_read += worth;
+            if (worth > 0)
+                scan_cell(walk, queue->at[i], queue->at[i + (i + 1 < queue->n)]);
+            if (walk->n_read >= walk->most_read)
+                drain(walk);
         }
         above = limit;
     }
@@ -415,6 +460,7 @@ static void scan_sketches(struct walk *walk, struct query *query)
     walk->chosen = picks_in(&room, n_pooled);
     walk->next_check = FIRST_CHECK;
     rank_cells(walk, query);
+    walk->nearest = query->nearest;
     memcpy(query->rotated, query->centred, cells->sketch_bits * sizeof(float));
     walk->kernels->rotate(query->rotated, cells->signs, cells->sketch_bits);
     walk->kernels->make_lookup(query->lookup, &query->lookup_step, &query->lookup_zero,
@@ -439,6 +485,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         .sigmas = (float)effort.sigmas,
         .far_reach = (float)CISTERN_MAX(effort.reach, effort.far_reach),
         .far_sigmas = (float)CISTERN_MAX(effort.sigmas, effort.far_sigmas),
+        .most_read = effort.most_cells ? (float)effort.most_cells : INFINITY,
         .code_error = isfinite(effort.reach) ? CISTERN_MIN(worst, 6 * ROUNDING_ERROR) : worst,
         .shortlist = cistern_shortlist_begin(search, SHORTLIST, BOUNDS),
     };
@@ -450,7 +497,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
     round_query(&walk, query);
     cistern_search_score(search, cells->outliers, cells->n_outliers);
     walk.shortlist.radius = cost_of(cells, query, search->floor);
-    walk.usual_radius = cost_of(cells, query, effort.usual);
+    walk.usual_radius = cost_of(cells, query, effort.usual * query->yardstick);
     if (isinf(effort.sigmas))
         check_every_code(&walk);
     else
@@ -467,7 +514,7 @@ const float *cistern_cells_centre(const struct cistern_cells *cells, struct cist
     if (!query || !centre(query, cells->model, search))
         return NULL;
     *radius = cost_of(cells, query, search->floor);
-    *usual_radius = cost_of(cells, query, usual);
+    *usual_radius = cost_of(cells, query, usual * query->yardstick);
     return query->centred;
 }
 

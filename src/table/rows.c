@@ -118,7 +118,7 @@ static void *new_content(struct cistern_rows *rows, cistern_status *status, size
     if (*status != CISTERN_OK)
         return NULL;
     /* Small runs are soon merged away, and a file for each would cost more than it saves. */
-    if (shop->spill && bytes >= 1 << 20) {
+    if (shop->spill && bytes >= 128 << 10) {
         *status = cistern_array_spill(&array, shop->spill, bytes, err);
     } else {
         array = cistern_array_new(shop->budget, bytes, 1, err);

@@ -132,6 +132,45 @@ expect_no_scan() {
     done
 }
 
+@test "recall holds for items that drift from region to region, and when a filter or a delete takes some" {
+    METRIC=euclidean ITEMS=$(seeded vector 30000 --regions)
+    QUERIES=$(seeded vector 100 --regions --queries)
+    create "$C" '{"type": "dense", "dim": 32, "metric": "euclidean"}'
+    head -n 12000 "$ITEMS" >early
+    tail -n 18000 "$ITEMS" >late
+    load_indexed "$C" early
+    load_file "$C" late
+    expect_recall 0.95
+    load_indexed "$C" late
+    expect_recall 0.95 '"explain": true'
+    expect_no_scan
+    head -n 6000 "$ITEMS" >first
+    ITEMS=first expect_recall 0.95 '"filter": {"n": {"$lt": 6000}}'
+    head -n 27000 "$ITEMS" >left
+    post "$C/delete" '{"filter": {"n": {"$gte": 27000}}}'
+    ITEMS=left expect_recall 0.95
+}
+
+@test "under dot, the length of a query does not change what is found" {
+    indexed vector dot
+    search_batch "$C" "$QUERIES" '"explain": true'
+    local touched
+    touched=$(jq '[.results[].explain.touched] | add' "$BODY")
+    jq -c '{vector: .vector | map(. * 16)}' "$QUERIES" >longer
+    search_batch "$C" longer '"explain": true'
+    expect '[.results[].explain.touched] | add' "$touched"
+}
+
+@test "a pooler reads no more cells than the probes that were stated" {
+    create "$C" '{"type": "dense", "dim": 32, "index": {"family": "pooler", "hashes": 64, "probes": 1}}'
+    load_indexed "$C" "$(seeded vector 7500 --seed 2)"
+    get "$C"
+    local largest
+    largest=$(jq .fill.largest "$BODY")
+    search_batch "$C" "$(seeded vector 100 --queries)" '"explain": true, "recall": 0.99'
+    expect "[.results[].explain.touched] | max <= $largest"
+}
+
 @test "a collection made for near-duplicates, or with a poor stated index, still answers rightly" {
     METRIC=jaccard ITEMS=$(seeded set 30000) QUERIES=$(seeded set 100 --queries)
     create "$C" '{"type": "set", "threshold": 0.9}'

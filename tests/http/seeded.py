@@ -27,6 +27,13 @@ def vectors(rng, n, dim):
     return rows.round(4)
 
 
+def regions(rng, n, dim):
+    """Five flat clouds, each in eight dimensions of its own, one after another."""
+    shapes = np.random.default_rng(0).normal(size=(5, 9, dim))
+    own = np.c_[rng.normal(size=(n, 8)), np.full(n, 3)]
+    return np.einsum("ij,ijk->ik", own, shapes[np.arange(n) * 5 // n]).round(4)
+
+
 def token_lists(rng, n):
     """A few tokens of each list are common to all topics, and flood their buckets."""
     topics = rng.integers(TOPICS, size=(n, 1))
@@ -46,9 +53,9 @@ def as_sparse(tokens):
     return {"indices": indices, "values": [1 + index % 7 / 4 for index in indices]}
 
 
-def contents(field, rng, n, dim):
+def contents(field, rng, n, dim, layout):
     if field == "vector":
-        return vectors(rng, n, dim).tolist()
+        return layout(rng, n, dim).tolist()
     shape = {
         "sparse": as_sparse,
         "set": lambda tokens: [f"w{token}" for token in tokens],
@@ -65,6 +72,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--prefix", default="item", help="of each id")
     parser.add_argument("--queries", action="store_true", help="no ids or metadata")
+    parser.add_argument("--regions", action="store_const", const=regions, default=vectors)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed + 1000 * options.queries)
     if options.field == "npy":
@@ -73,7 +81,8 @@ def main():
         np.lib.format.write_array_header_1_0(sys.stdout.buffer, header)
         sys.stdout.buffer.write(rows.tobytes())
         return
-    for n, content in enumerate(contents(options.field, rng, options.count, options.dim)):
+    made = contents(options.field, rng, options.count, options.dim, options.regions)
+    for n, content in enumerate(made):
         item = {options.field: content}
         if not options.queries:
             item = {"id": f"{options.prefix}{n}", **item, "metadata": {"n": n, "digit": n % 10}}
