@@ -7,6 +7,7 @@ libcli_la_SOURCES += %D%/serve.c
 libcli_la_SOURCES += %D%/client.c %D%/client.h %D%/id_set.c %D%/id_set.h %D%/import.c
 libcli_la_SOURCES += %D%/dedup.c %D%/graph.c %D%/link.c
 libcli_la_SOURCES += %D%/job.c %D%/job.h %D%/labels.c %D%/labels.h %D%/output.c %D%/output.h
+libcli_la_SOURCES += %D%/draft.c %D%/draft.h
 libcli_la_SOURCES += %D%/progress.c %D%/progress.h %D%/source.c %D%/source.h
 
 bin_PROGRAMS += cistern

@@ -14,6 +14,7 @@
 #include "cli/client.h"
 #include "cli/id_set.h"
 #include "cli/job.h"
+#include "format/json.h"
 #include "format/json_write.h"
 
 enum {
@@ -52,14 +53,41 @@ static void write_vector(struct cistern_buffer *out, struct cistern_buffer *scra
     cistern_write_raw(out, "\"");
 }
 
-/* The hash is of the item as it is sent, so it does not depend on line ends or quoting. Changing
- * how items are written would change the ids, and a repeated import would store them twice. */
-static void write_made_id(struct cistern_buffer *out, size_t start, uint64_t row)
+/* A table's metadata with every cell as text. Whether a cell is a number depends on the rest of its
+ * column, and mending one row must not change the ids of the others. */
+static void write_cells(struct cistern_buffer *out, cistern_text metadata)
 {
-    XXH128_hash_t hash = XXH3_128bits(out->data + start, out->size - start);
+    struct cistern_json json = cistern_json_begin(metadata, NULL, NULL);
 
-    cistern_buffer_printf(out, "\"%" PRIu64 "-%016" PRIx64 "%016" PRIx64 "\"", row, hash.high64,
-                          hash.low64);
+    cistern_json_enter(&json, CISTERN_JSON_OBJECT, "metadata");
+    for (const char *start = json.at; cistern_json_member(&json, NULL); start = json.at) {
+        const char *quote = cistern_json_peek(&json) == CISTERN_JSON_NUMBER ? "\"" : "";
+        cistern_text value = cistern_json_skip(&json);
+
+        cistern_buffer_append(out, start, (size_t)(value.data - start));
+        cistern_write_raw(out, quote);
+        cistern_buffer_append(out, value.data, value.size);
+        cistern_write_raw(out, quote);
+    }
+}
+
+/* The hash is of the metadata and of the content as it is sent, from `start` on, so it does not
+ * depend on line ends or quoting. Changing how they are written would change the ids, and a
+ * repeated import would store them twice. */
+static void write_made_id(struct cistern_buffer *out, size_t start,
+                          const struct cistern_file_record *record)
+{
+    size_t end = out->size;
+
+    if (record->cells && record->item.metadata.size)
+        write_cells(out, record->item.metadata);
+    else
+        cistern_write_parts(out, &record->item, CISTERN_WITH_METADATA);
+
+    XXH128_hash_t hash = XXH3_128bits(out->data + start, out->size - start);
+    out->size = end;
+    cistern_buffer_printf(out, "\"%" PRIu64 "-%016" PRIx64 "%016" PRIx64 "\"", record->row,
+                          hash.high64, hash.low64);
 }
 
 static cistern_status write_line(struct import *import, const struct cistern_file_record *record,
@@ -67,14 +95,14 @@ static cistern_status write_line(struct import *import, const struct cistern_fil
 {
     struct cistern_buffer *out = &import->body;
     const cistern_item *item = &record->item;
-    bool dense = item->type == CISTERN_DENSE;
     size_t start = out->size;
 
     if (item->id.data)
         CISTERN_TRY(cli_id_set_add(&import->ids, item->id, err));
-    if (dense)
+    if (item->type == CISTERN_DENSE)
         write_vector(out, &import->job.scratch, item);
-    cistern_write_parts(out, item, CISTERN_WITH_METADATA | (dense ? 0 : CISTERN_WITH_CONTENT));
+    else
+        cistern_write_parts(out, item, CISTERN_WITH_CONTENT);
     cistern_write_raw(out, ",\"id\":");
     if (out->failed)
         return cistern_no_memory(err);
@@ -83,7 +111,8 @@ static cistern_status write_line(struct import *import, const struct cistern_fil
     if (item->id.data)
         cistern_write_string(out, item->id);
     else
-        write_made_id(out, start, record->row);
+        write_made_id(out, start, record);
+    cistern_write_parts(out, item, CISTERN_WITH_METADATA);
     cistern_write_raw(out, "}\n");
     return CISTERN_OK;
 }

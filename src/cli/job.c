@@ -16,6 +16,12 @@ static void interpret_names(struct cli_job *job)
 
     if (job->format && !(job->reading.format = cistern_format_named(job->format)))
         cli_refuse(job->command, "there is no format \"%s\"", job->format);
+    if (job->quoting && strcmp(job->quoting, "csv") == 0)
+        job->reading.quoting = CISTERN_CSV_QUOTING;
+    else if (job->quoting && strcmp(job->quoting, "none") == 0)
+        job->reading.quoting = CISTERN_NO_QUOTING;
+    else if (job->quoting)
+        cli_refuse(job->command, "--quoting takes csv or none, not \"%s\"", job->quoting);
     if (job->type && !(job->reading.type = cistern_type_named(job->type)))
         cli_refuse(job->command, "there is no type \"%s\"", job->type);
     if (job->metric && !(settings->metric = cistern_metric_named(job->metric)))
@@ -75,12 +81,11 @@ static cistern_status spare_inputs(struct cli_job *job, const char *path, cister
 
 static cistern_status open_report(struct cli_job *job, cistern_error *err)
 {
-    struct stat output;
-
-    if (fstat(fileno(job->output.file), &output) == 0 && cli_output_is(job->report_path, &output))
+    CISTERN_TRY(blame_options(job, cli_output_open(&job->report, job->report_path, err)));
+    if (cli_outputs_collide(&job->output, &job->report))
         return cistern_fail(err, blame_options(job, CISTERN_EINVAL),
                             "the report and the records cannot both go to %s", job->output.name);
-    return cli_output_open(&job->report, job->report_path, err);
+    return CISTERN_OK;
 }
 
 cistern_status cli_job_open(struct cli_job *job, cistern_error *err)
@@ -91,7 +96,7 @@ cistern_status cli_job_open(struct cli_job *job, cistern_error *err)
     for (size_t s = 0; s < CISTERN_COUNT(job->sources); s++)
         CISTERN_TRY(cli_source_survey(&job->sources[s], err));
 
-    CISTERN_TRY(cli_output_open(&job->output, job->output_path, err));
+    CISTERN_TRY(blame_options(job, cli_output_open(&job->output, job->output_path, err)));
     job->progress.visible &= !isatty(fileno(job->output.file));
     return job->report_path ? open_report(job, err) : CISTERN_OK;
 }
@@ -218,6 +223,8 @@ enum cli_exit cli_job_end(struct cli_job *job, cistern_status status, cistern_er
         status = cistern_no_memory(err);
     status = cli_output_close(&job->report, status, err);
     status = cli_output_close(&job->output, status, err);
+    status = cli_output_publish(&job->report, status, err);
+    status = cli_output_publish(&job->output, status, err);
     if (job->db)
         cistern_close(job->db);
     for (size_t s = 0; s < CISTERN_COUNT(job->sources); s++)

@@ -16,7 +16,7 @@ struct cli_job {
     double began;
 
     /* From the command line. */
-    const char *format, *type, *metric, *shingle;
+    const char *format, *quoting, *type, *metric, *shingle;
     const char *output_path, *report_path;
     struct cistern_read_options reading;
     cistern_options engine;
@@ -43,6 +43,8 @@ struct cli_job {
     { "id-field", "F", "where the ids are (default: id)", .text = &(job)->reading.id_field },      \
     { "format", "F", "jsonl, csv, tsv, lines, npy, fvecs, bvecs or libsvm",                        \
       .text = &(job)->format },                                                                    \
+    { "quoting", "Q", "a table's quotes enclose cells (csv) or are text (none)",                   \
+      .text = &(job)->quoting },                                                                   \
     { "type", "T", "text, set, dense or sparse (default: from the file)", .text = &(job)->type },  \
     { "metric", "M", "jaccard, cosine, dot or euclidean (default: by type)",                       \
       .text = &(job)->metric },                                                                    \

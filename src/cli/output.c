@@ -22,14 +22,34 @@ static bool is_standard(const char *path)
     return !path || strcmp(path, "-") == 0;
 }
 
-/* A terminal or /dev/null may be input and output at once, and nothing is lost. */
+/* A terminal or /dev/null may have two uses at once, and nothing is lost. */
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && !S_ISCHR(a->st_mode) &&
+           !S_ISSOCK(a->st_mode);
+}
+
 bool cli_output_is(const char *path, const struct stat *file)
 {
     struct stat facts;
 
     return (is_standard(path) ? fstat(STDOUT_FILENO, &facts) : stat(path, &facts)) == 0 &&
-           facts.st_dev == file->st_dev && facts.st_ino == file->st_ino &&
-           !S_ISCHR(facts.st_mode) && !S_ISSOCK(facts.st_mode);
+           same_file(&facts, file);
+}
+
+static bool find_file(const struct cli_output *output, struct stat *facts)
+{
+    return (output->draft ? stat(output->draft->target, facts)
+                          : fstat(fileno(output->file), facts)) == 0;
+}
+
+bool cli_outputs_collide(const struct cli_output *a, const struct cli_output *b)
+{
+    struct stat of_a, of_b;
+
+    if (a->draft && b->draft)
+        return strcmp(a->draft->target, b->draft->target) == 0;
+    return find_file(a, &of_a) && find_file(b, &of_b) && same_file(&of_a, &of_b);
 }
 
 static cistern_status fail_to_write(const struct cli_output *output, cistern_error *err)
@@ -37,11 +57,30 @@ static cistern_status fail_to_write(const struct cli_output *output, cistern_err
     return cistern_fail(err, CISTERN_EIO, "cannot write to %s: %s", output->name, strerror(errno));
 }
 
+static bool has_extension(const char *path, const char *extension)
+{
+    const char *dot = strrchr(path, '.');
+
+    return dot && strcasecmp(dot, extension) == 0;
+}
+
 cistern_status cli_output_open(struct cli_output *output, const char *path, cistern_error *err)
 {
+    static const char *const other_packings[] = { ".bz2", ".xz", ".zip", ".zst" };
+
     output->name = is_standard(path) ? "standard output" : path;
-    output->file = is_standard(path) ? stdout : fopen(path, "w");
-    return output->file ? CISTERN_OK : fail_to_write(output, err);
+    for (size_t i = 0; i < CISTERN_COUNT(other_packings); i++)
+        if (has_extension(output->name, other_packings[i]))
+            return cistern_fail(err, CISTERN_EINVAL,
+                                "cannot compress as %s; name the file .gz, or use a pipe",
+                                other_packings[i]);
+    output->file = is_standard(path) ? stdout : cli_draft_open(&output->draft, path);
+    if (!output->file)
+        return fail_to_write(output, err);
+    if (!has_extension(output->name, ".gz"))
+        return CISTERN_OK;
+    output->gzip = gzdopen(dup(fileno(output->file)), "wb");
+    return output->gzip ? CISTERN_OK : fail_to_write(output, err);
 }
 
 cistern_status cli_output_open_temporary(struct cli_output *output, cistern_error *err)
@@ -63,7 +102,11 @@ static cistern_status flush(struct cli_output *output, cistern_error *err)
     if (output->pending.failed)
         return cistern_no_memory(err);
     output->pending.size = 0;
-    if ((size && fwrite(output->pending.data, size, 1, output->file) != 1) || fflush(output->file))
+    if (size == 0)
+        return CISTERN_OK;
+    if (output->gzip
+            ? gzfwrite(output->pending.data, 1, size, output->gzip) != size
+            : fwrite(output->pending.data, size, 1, output->file) != 1 || fflush(output->file))
         return fail_to_write(output, err);
     return CISTERN_OK;
 }
@@ -97,17 +140,43 @@ cistern_status cli_output_close(struct cli_output *output, cistern_status status
 {
     if (output->file && status == CISTERN_OK)
         status = flush(output, err);
+    if (output->gzip && gzclose(output->gzip) != Z_OK && status == CISTERN_OK)
+        status = fail_to_write(output, err);
+    if (output->draft && status == CISTERN_OK && fsync(fileno(output->file)) != 0)
+        status = fail_to_write(output, err);
     if (output->file && output->file != stdout && fclose(output->file) && status == CISTERN_OK)
         status = fail_to_write(output, err);
     cistern_buffer_free(&output->pending);
     output->file = NULL;
+    output->gzip = NULL;
+    return status;
+}
+
+cistern_status cli_output_publish(struct cli_output *output, cistern_status status,
+                                  cistern_error *err)
+{
+    if (output->draft && status == CISTERN_OK && !cli_draft_publish(output->draft))
+        status = fail_to_write(output, err);
+    cli_draft_free(output->draft);
+    output->draft = NULL;
     return status;
 }
 
 /* ---- CSV ---- */
 
-/* Spreadsheets look past leading white space, and some take the full-width signs too. A negative
- * number is no formula. */
+/* As any country writes one, such as -12,50 or -1 200.5, or as JSON does. */
+static bool is_signed_number(cistern_text cell)
+{
+    static const char allowed[] = "0123456789.,'% \u00a0\u202f";
+    const char *at = cell.data + 1, *end = cell.data + cell.size;
+
+    while (at < end && memchr(allowed, *at, sizeof allowed - 1))
+        at++;
+    return (at == end && (*cell.data == '-' || *cell.data == '+')) ||
+           cistern_parse_float(&(float){ 0 }, cell.data, end) == end;
+}
+
+/* Spreadsheets look past leading white space, and some take the full-width signs too. */
 static bool is_formula(cistern_text cell)
 {
     static const char *const signs[] = { "=", "+", "-", "@", "＝", "＋", "－", "＠" };
@@ -115,8 +184,7 @@ static bool is_formula(cistern_text cell)
 
     for (size_t i = 0; i < CISTERN_COUNT(signs); i++)
         if (cistern_text_starts(first, cistern_text_of(signs[i])))
-            return cistern_parse_float(&(float){ 0 }, cell.data, cell.data + cell.size) !=
-                   cell.data + cell.size;
+            return !is_signed_number(cell);
     return false;
 }
 

@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "format/csv_row.h"
 #include "format/field.h"
+#include "format/plain.h"
 
 enum {
     SAMPLE_ROWS = 40,
@@ -19,6 +20,9 @@ struct shape {
     size_t n_cells, n_filled, width;
     bool after_gap;   /* An empty row is above it. */
     bool names_field; /* One of its cells is the name that the reader looks for. */
+    bool names_known; /* That, "id" or an item field. */
+    bool labelled;    /* The name follows a label, as in "Sorted by:,Name". */
+    bool has_number;
 };
 
 struct sample {
@@ -33,16 +37,19 @@ struct choice {
     bool maybe_title;
 };
 
-static bool names_field(const struct cistern_csv *csv, const char *field)
+static void study_cells(struct shape *row, const struct cistern_csv *csv, const char *field)
 {
     for (size_t i = 0; i < csv->width; i++) {
-        cistern_text cell = cistern_csv_cell(csv, i);
+        cistern_text cell = cistern_csv_cell(csv, i), before = cistern_csv_cell(csv, i - (i > 0));
+        bool item_field = cistern_type_of_field(cell) != CISTERN_NO_TYPE;
+        bool wanted = field ? cistern_names_alike(cell, cistern_text_of(field)) : item_field;
 
-        if (field ? cistern_names_alike(cell, cistern_text_of(field))
-                  : cistern_type_of_field(cell) != CISTERN_NO_TYPE)
-            return true;
+        row->names_field |= wanted;
+        row->names_known |=
+            wanted || item_field || cistern_names_alike(cell, cistern_text_of("id"));
+        row->labelled |= wanted && i > 0 && before.size && before.data[before.size - 1] == ':';
+        row->has_number |= cistern_plain_number(&(double){ 0 }, cell);
     }
-    return false;
 }
 
 static cistern_status take_sample(struct cistern_csv *csv, struct sample *sample,
@@ -57,10 +64,12 @@ static cistern_status take_sample(struct cistern_csv *csv, struct sample *sample
         CISTERN_TRY(cistern_csv_row(csv, &reader->input, &place, err));
         if (!csv->found)
             break;
-        if (csv->n_filled || csv->fault)
-            sample->rows[sample->n++] =
-                (struct shape){ start,      csv->n_cells, csv->n_filled,
-                                csv->width, after_gap,    names_field(csv, reader->options.field) };
+        if (csv->n_filled || csv->fault) {
+            struct shape *row = &sample->rows[sample->n++];
+
+            *row = (struct shape){ start, csv->n_cells, csv->n_filled, csv->width, after_gap };
+            study_cells(row, csv, reader->options.field);
+        }
         after_gap = csv->n_filled == 0;
     }
     return CISTERN_OK;
@@ -76,12 +85,34 @@ static bool heads_a_table(const struct sample *sample, size_t header)
     return 2 * alike >= below;
 }
 
+/* A title may mention the field too. It gives way to the next row that does, if it has a label or
+ * only a gap lies between them. Gives the first row that may be the header. */
+static size_t pass_titles(const struct sample *sample)
+{
+    const struct shape *rows = sample->rows, *title = NULL;
+    size_t first = 0;
+
+    for (size_t i = 0; i < sample->n; i++) {
+        if (!rows[i].names_field)
+            continue;
+        if (title) {
+            bool set_apart = title == &rows[i - 1] && rows[i].after_gap && title->width > 1;
+
+            if (!(title->labelled || set_apart) || rows[i].has_number || !heads_a_table(sample, i))
+                break;
+            first = i;
+        }
+        title = &rows[i];
+    }
+    return first;
+}
+
 static void consider(struct choice *best, const struct sample *sample, unsigned char delimiter,
                      bool field_stated)
 {
-    size_t most_filled = 0;
+    size_t first = pass_titles(sample), most_filled = 0;
 
-    for (size_t i = 0; i < sample->n; i++) {
+    for (size_t i = first; i < sample->n; i++) {
         const struct shape *row = &sample->rows[i];
         bool fits = heads_a_table(sample, i);
         bool vouched_for = row->after_gap && row->names_field && field_stated;
@@ -92,7 +123,7 @@ static void consider(struct choice *best, const struct sample *sample, unsigned 
         /* Among rows that name the field, a wider one counts only after a gap. */
         uint64_t merit = (uint64_t)row->names_field << 32 | (uint64_t)splits << 31 | row->width;
         bool outranked = best->merit >> 32 && best->delimiter == delimiter && !row->after_gap;
-        if (merit > best->merit && (i == 0 || (fits && stands_out && !is_last && !outranked)))
+        if (merit > best->merit && (i == first || (fits && stands_out && !is_last && !outranked)))
             *best = (struct choice){ merit, row->place, delimiter,
                                      !row->names_field && row->width == 1 && i + 1 < sample->n &&
                                          sample->rows[i + 1].after_gap };
@@ -100,14 +131,19 @@ static void consider(struct choice *best, const struct sample *sample, unsigned 
     }
 }
 
-/* Takes a first line such as "sep=;", by which Excel is told the delimiter. */
+/* A first line such as "sep=;", by which Excel is told the delimiter. */
+static bool is_hint(cistern_text line)
+{
+    return line.size == 5 && strncasecmp(line.data, "sep=", 4) == 0 && line.data[4];
+}
+
 static cistern_status take_hint(struct cistern_input *input, char *delimiters, cistern_error *err)
 {
     struct cistern_place end = { 0 };
     cistern_text line;
 
     CISTERN_TRY(cistern_input_line(input, &line, &end, err));
-    if (line.size == 5 && strncasecmp(line.data, "sep=", 4) == 0 && line.data[4]) {
+    if (is_hint(line)) {
         delimiters[0] = line.data[4];
         delimiters[1] = '\0';
         cistern_input_take(input, end);
@@ -123,6 +159,7 @@ cistern_status cistern_csv_find_header(struct cistern_csv *csv, struct cistern_p
     struct choice best = { .delimiter = usual };
     struct sample sample;
 
+    csv->quoting = reader->options.quoting;
     CISTERN_TRY(take_hint(&reader->input, delimiters, err));
     for (const char *delimiter = delimiters; *delimiter; delimiter++) {
         csv->delimiter = (unsigned char)*delimiter;
@@ -136,4 +173,64 @@ cistern_status cistern_csv_find_header(struct cistern_csv *csv, struct cistern_p
     csv->delimiter = best.delimiter;
     *header = best.place;
     return CISTERN_OK;
+}
+
+/* ---- Whether it is a table at all ---- */
+
+/* Prose can list "text" between commas, so a header must split as the rows below it do, and those
+ * must be no fewer than the rows above it. One column is known only by a stated name. */
+static bool has_header(const struct sample *sample, bool field_stated)
+{
+    size_t most_filled = 1;
+
+    for (size_t i = 0; 2 * i < sample->n; i++) {
+        const struct shape *row = &sample->rows[i];
+
+        if (field_stated && row->names_field && (i == 0 || row->after_gap))
+            return true;
+        if (row->names_known && row->n_cells > 1 && heads_a_table(sample, i) &&
+            (i == 0 || row->after_gap || row->n_filled > most_filled))
+            return true;
+        most_filled = CISTERN_MAX(most_filled, row->n_filled);
+    }
+    return false;
+}
+
+static bool is_even(const struct sample *sample, size_t n_cells)
+{
+    for (size_t i = 0; i < sample->n; i++)
+        if (sample->rows[i].n_cells != n_cells)
+            return false;
+    return sample->n > 1 && n_cells > 1;
+}
+
+static cistern_status try_delimiters(struct cistern_csv *csv, struct cistern_table_signs *out,
+                                     struct cistern_reader *reader, cistern_error *err)
+{
+    for (const char *delimiter = ",;\t|"; *delimiter && !out->header; delimiter++) {
+        struct sample sample;
+        cistern_text first;
+
+        csv->delimiter = (unsigned char)*delimiter;
+        CISTERN_TRY(take_sample(csv, &sample, reader, err));
+        CISTERN_TRY(cistern_input_line(&reader->input, &first, &(struct cistern_place){ 0 }, err));
+
+        bool even = is_even(&sample, cistern_csv_count_cells(first, csv->delimiter, false));
+        out->header = is_hint(first) || has_header(&sample, reader->options.field);
+        out->even |= even;
+        if (out->header || even)
+            out->delimiter = csv->delimiter;
+    }
+    return CISTERN_OK;
+}
+
+cistern_status cistern_csv_find_signs(struct cistern_table_signs *out,
+                                      struct cistern_reader *reader, cistern_error *err)
+{
+    struct cistern_csv csv = { .quoting = reader->options.quoting };
+
+    *out = (struct cistern_table_signs){ 0 };
+    cistern_status status = try_delimiters(&csv, out, reader, err);
+    cistern_csv_free(&csv);
+    return status;
 }

@@ -2,10 +2,13 @@
  * inside a cell is "\n" whichever system saved it.
  *
  * A row is first read by RFC 4180. If it breaks those rules, its first line is read alone, with its
- * stray quotes as text: a lenient parser left to itself would swallow the rows that follow. */
+ * stray quotes as text: a lenient parser left to itself would swallow the rows that follow. Two
+ * stray quotes can also pair up within the rules, which only the look of the lines between them
+ * shows. */
 #include "format/csv_row.h"
 
 #include "base/error.h"
+#include "base/util.h"
 
 enum {
     NO_QUOTE = 0xff,    /* UTF-8 never has this byte. */
@@ -95,7 +98,7 @@ cistern_status cistern_csv_row(struct cistern_csv *csv, struct cistern_input *in
 {
     struct cistern_place start = *place;
 
-    start_row(csv, CSV_STRICT, '"');
+    start_row(csv, CSV_STRICT, csv->quoting == CISTERN_NO_QUOTING ? NO_QUOTE : '"');
     CISTERN_TRY(feed_lines(csv, input, place, UINT64_MAX, err));
     if (csv->found && !csv->row_ended) {
         /* Many TSV files know no quoting at all. */
@@ -108,6 +111,38 @@ cistern_status cistern_csv_row(struct cistern_csv *csv, struct cistern_input *in
     }
     input->line = input->lines_taken + start.lines + 1;
     return CISTERN_OK;
+}
+
+size_t cistern_csv_count_cells(cistern_text line, unsigned char delimiter, bool spaced)
+{
+    size_t n = 1;
+
+    for (size_t i = 0; i < line.size; i++)
+        n += (unsigned char)line.data[i] == delimiter &&
+             (spaced || delimiter == '\t' || i + 1 == line.size || line.data[i + 1] != ' ');
+    return n;
+}
+
+bool cistern_csv_hides_rows(const struct cistern_csv *csv, cistern_text raw, char line_end,
+                            struct cistern_row_look look)
+{
+    const char spaced_quote[] = { (char)csv->delimiter, ' ', '"' };
+    const char *opening = memchr(raw.data, '"', raw.size);
+    size_t n_lines = 0, n_rows = 0;
+
+    look.spaced |= opening && opening - raw.data >= 2 && !memcmp(opening - 2, spaced_quote, 3);
+    if (cistern_csv_count_cells(raw, csv->delimiter, true) == csv->n_cells)
+        return false; /* No delimiter is inside the quotes. */
+    for (const char *at = raw.data, *end = at + raw.size; at < end;) {
+        const char *found = memchr(at, line_end, (size_t)(end - at));
+        cistern_text line = { at, (size_t)((found ? found + 1 : end) - at) };
+        size_t n = cistern_csv_count_cells(line, csv->delimiter, look.spaced);
+
+        n_lines += n > 1 || !cistern_is_blank(line);
+        n_rows += n > 1 && n >= look.fewest && n <= look.most;
+        at += line.size;
+    }
+    return n_rows > 1 && 3 * n_rows >= 2 * n_lines;
 }
 
 cistern_text cistern_csv_cell(const struct cistern_csv *csv, size_t i)

@@ -11,9 +11,10 @@ enum {
     CISTERN_NO_DELIMITER = 0xfe  /* For a table of one column. UTF-8 never has this byte. */
 };
 
-/* Start it zeroed, and set the delimiter. The rest describes the row that was last read. */
+/* Start it zeroed, and set the first two. The rest describes the row that was last read. */
 struct cistern_csv {
     unsigned char delimiter;
+    enum cistern_quoting quoting;
 
     bool found;        /* False at the end of the input. */
     const char *fault; /* Why its cells cannot be trusted, or NULL. */
@@ -35,6 +36,31 @@ cistern_status cistern_csv_row(struct cistern_csv *csv, struct cistern_input *in
 
 /* Lives until the next row. Past the last cell it is empty. */
 cistern_text cistern_csv_cell(const struct cistern_csv *csv, size_t i);
+
+/* How many cells a line would have if its quotes were text. Unless `spaced`, a delimiter before a
+ * space is taken for punctuation. */
+size_t cistern_csv_count_cells(cistern_text line, unsigned char delimiter, bool spaced);
+
+/* What a table's rows look like, as far as it has been read. */
+struct cistern_row_look {
+    size_t fewest, most; /* Cells. */
+    bool spaced;         /* The header has a space after a delimiter. */
+};
+
+/* Whether most lines of the row that was last read, `raw`, would pass for rows by themselves. */
+bool cistern_csv_hides_rows(const struct cistern_csv *csv, cistern_text raw, char line_end,
+                            struct cistern_row_look look);
+
+/* What suggests that a text is a table. */
+struct cistern_table_signs {
+    bool header; /* A row names a known field, and those below it have its shape. */
+    bool even;   /* The first rows all have as many cells, and several. */
+    unsigned char delimiter;
+};
+
+/* Looks at the first rows, and takes nothing. */
+cistern_status cistern_csv_find_signs(struct cistern_table_signs *out,
+                                      struct cistern_reader *reader, cistern_error *err);
 
 /* Sets the delimiter, and *header to where the header begins. `usual` wins a tie. */
 cistern_status cistern_csv_find_header(struct cistern_csv *csv, struct cistern_place *header,

@@ -102,8 +102,14 @@ cistern_status cistern_choose_field(size_t *out, const cistern_text *names, size
                                 CISTERN_QUOTE(names[i]));
     if (*out < n)
         return CISTERN_OK;
-    if ((!options->field || options->field_optional) &&
-        choose_default(out, names, n, options->type, err) == CISTERN_OK)
-        return CISTERN_OK;
-    return cistern_refuse_field(names, n, options->field, err);
+    if (!options->field || (options->field_optional && n == 1))
+        return choose_default(out, names, n, options->type, err);
+
+    cistern_status status = cistern_refuse_field(names, n, options->field, err);
+    if (options->field_optional && err) {
+        cistern_error cause = *err;
+
+        cistern_error_set(err, "%s; choose one with --right-field", cause.message);
+    }
+    return status;
 }

@@ -1,4 +1,5 @@
-/* A sliding window over zlib's reader, which passes plain files through as they are. */
+/* A sliding window over a file. It drives inflate() itself, because gzread() silently drops
+ * whatever follows a gzip member and is not another. */
 #include "format/input.h"
 
 #include <errno.h>
@@ -13,46 +14,101 @@
 #include "base/util.h"
 
 enum {
-    READ_SIZE = 128 << 10
+    READ_SIZE = 128 << 10,
+    GZIP_ONLY = 16 /* As inflateInit2() is told. */
 };
 
+static const cistern_text gzip_magic = CISTERN_TEXT_OF("\x1f\x8b");
+
 /* ---- Bytes ---- */
+
+/* These two append some bytes, or none at the end. */
+static cistern_status read_stored(int fd, struct cistern_buffer *out, cistern_error *err)
+{
+    char *room = cistern_buffer_room(out, READ_SIZE);
+
+    if (!room)
+        return cistern_no_memory(err);
+    ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_SIZE));
+    if (got < 0)
+        return cistern_fail(err, CISTERN_EIO, "cannot read: %s", strerror(errno));
+    out->size += (size_t)got;
+    return CISTERN_OK;
+}
+
+static cistern_status read_gzipped(struct cistern_input *input, struct cistern_buffer *out,
+                                   cistern_error *err)
+{
+    z_stream *gzip = &input->gzip; /* Its total_in is zero between members. */
+    int code = Z_OK;
+
+    gzip->avail_out = READ_SIZE;
+    gzip->next_out = cistern_buffer_room(out, READ_SIZE);
+    while (gzip->next_out && gzip->avail_out == READ_SIZE && code == Z_OK) {
+        if (gzip->avail_in == 0) {
+            cistern_buffer_clear(&input->packed);
+            CISTERN_TRY(read_stored(input->fd, &input->packed, err));
+            gzip->next_in = (Bytef *)input->packed.data;
+            gzip->avail_in = (uInt)input->packed.size;
+        }
+        if (gzip->total_in == 0 && gzip->avail_in == 0)
+            return CISTERN_OK;
+        if (gzip->total_in == 0 && *gzip->next_in == 0) { /* Padding, as on a tape. */
+            gzip->next_in++;
+            gzip->avail_in--;
+        } else if ((code = inflate(gzip, Z_NO_FLUSH)) == Z_STREAM_END) {
+            code = inflateReset(gzip);
+        }
+    }
+    if (!gzip->next_out || code == Z_MEM_ERROR)
+        return cistern_no_memory(err);
+    out->size += READ_SIZE - gzip->avail_out;
+    if (gzip->avail_out < READ_SIZE) /* A failure will repeat, once these bytes are used. */
+        return CISTERN_OK;
+    return cistern_fail(err, CISTERN_EINVAL, "the gzip data is %s",
+                        gzip->total_in <= gzip_magic.size ? "followed by bytes that are not gzip"
+                        : code == Z_BUF_ERROR             ? "cut short"
+                                                          : "damaged");
+}
+
+/* Tells from the first bytes whether the file is gzipped. */
+static cistern_status start_reading(struct cistern_input *input, cistern_error *err)
+{
+    cistern_text first;
+
+    CISTERN_TRY(cistern_input_peek(input, &first, gzip_magic.size, err));
+    input->gzipped = cistern_text_starts(first, gzip_magic);
+    if (!input->gzipped)
+        return CISTERN_OK;
+    input->packed = input->window;
+    input->window = (struct cistern_buffer){ 0 };
+    input->gzip.next_in = (Bytef *)input->packed.data;
+    input->gzip.avail_in = (uInt)input->packed.size;
+    return inflateInit2(&input->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK ? CISTERN_OK
+                                                                     : cistern_no_memory(err);
+}
 
 cistern_status cistern_input_open(struct cistern_input *input, int fd, cistern_error *err)
 {
     struct stat facts;
 
-    *input = (struct cistern_input){ .file = gzdopen(fd, "rb"), .line_end = '\n' };
-    if (!input->file) {
-        close(fd);
-        return cistern_no_memory(err);
-    }
-    gzbuffer(input->file, READ_SIZE / 2); /* Reads of twice this size bypass zlib's buffer. */
+    *input = (struct cistern_input){ fd, lseek(fd, 0, SEEK_CUR), .line_end = '\n' };
     input->regular = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode);
-    return CISTERN_OK;
+    return start_reading(input, err);
+}
+
+static void stop_reading(struct cistern_input *input)
+{
+    if (input->gzipped)
+        inflateEnd(&input->gzip);
+    cistern_buffer_free(&input->packed);
+    cistern_buffer_free(&input->window);
 }
 
 void cistern_input_close(struct cistern_input *input)
 {
-    if (input->file)
-        gzclose(input->file);
-    cistern_buffer_free(&input->window);
-    input->file = NULL;
-}
-
-static cistern_status explain_end(gzFile file, cistern_error *err)
-{
-    int cause = errno, code;
-
-    gzerror(file, &code);
-    if (code == Z_OK)
-        return CISTERN_OK;
-    if (code == Z_ERRNO)
-        return cistern_fail(err, CISTERN_EIO, "cannot read: %s", strerror(cause));
-    if (code == Z_MEM_ERROR)
-        return cistern_no_memory(err);
-    return cistern_fail(err, CISTERN_EINVAL, "the gzip data is %s",
-                        code == Z_BUF_ERROR ? "cut short" : "damaged");
+    stop_reading(input);
+    close(input->fd);
 }
 
 static cistern_status read_more(struct cistern_input *input, cistern_error *err)
@@ -64,15 +120,10 @@ static cistern_status read_more(struct cistern_input *input, cistern_error *err)
         memmove(window->data, window->data + input->start, window->size);
         input->start = 0;
     }
-    char *room = cistern_buffer_room(window, READ_SIZE);
-    if (!room)
-        return cistern_no_memory(err);
-
-    int got = gzread(input->file, room, READ_SIZE);
-    if (got <= 0)
-        CISTERN_TRY(explain_end(input->file, err));
-    window->size += (size_t)CISTERN_MAX(got, 0);
-    input->ended = got <= 0;
+    size_t before = window->size;
+    CISTERN_TRY(input->gzipped ? read_gzipped(input, window, err)
+                               : read_stored(input->fd, window, err));
+    input->ended = window->size == before;
     return CISTERN_OK;
 }
 
@@ -94,7 +145,7 @@ cistern_text cistern_input_take(struct cistern_input *input, struct cistern_plac
 
 uint64_t cistern_input_position(const struct cistern_input *input)
 {
-    z_off_t offset = input->regular ? gzoffset(input->file) : 0;
+    off_t offset = input->regular ? lseek(input->fd, 0, SEEK_CUR) : 0;
 
     return offset > 0 ? (uint64_t)offset : 0;
 }
@@ -144,8 +195,10 @@ cistern_status cistern_input_begin_text(struct cistern_input *input, cistern_err
 
     if (first.size && first.data[first.size - 1] != '\n' && memchr(first.data, '\r', first.size))
         input->line_end = '\r';
-    input->has_bom = cistern_text_starts(first, cistern_text_of(CISTERN_BOM));
-    cistern_input_take(input, (struct cistern_place){ input->has_bom ? strlen(CISTERN_BOM) : 0 });
+    if (cistern_text_starts(first, cistern_text_of(CISTERN_BOM))) {
+        input->has_bom = true;
+        cistern_input_take(input, (struct cistern_place){ strlen(CISTERN_BOM) });
+    }
     return CISTERN_OK;
 }
 
@@ -261,10 +314,8 @@ cistern_status cistern_input_retain(struct cistern_input *input, cistern_error *
 
 cistern_status cistern_input_rewind(struct cistern_input *input, cistern_error *err)
 {
-    if (gzrewind(input->file) != 0)
+    if (lseek(input->fd, input->origin, SEEK_SET) < 0)
         return cistern_fail(err, CISTERN_EIO, "cannot read it again: %s", strerror(errno));
-    cistern_buffer_clear(&input->window);
-    input->start = input->lines_taken = input->line = 0;
-    input->ended = false;
-    return CISTERN_OK;
+    stop_reading(input);
+    return cistern_input_open(input, input->fd, err);
 }

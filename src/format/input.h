@@ -6,6 +6,7 @@
 #define CISTERN_FORMAT_INPUT_H
 
 #include <cistern.h>
+#include <sys/types.h>
 #include <zlib.h>
 
 #include "base/buffer.h"
@@ -17,7 +18,12 @@ enum {
 };
 
 struct cistern_input {
-    gzFile file;
+    int fd;
+    off_t origin; /* Where the file stood when it was opened. */
+    bool gzipped;
+    z_stream gzip;
+    struct cistern_buffer packed; /* What `gzip` reads from. */
+
     struct cistern_buffer window;
     size_t start; /* Of the bytes in `window` that are not taken yet. */
     bool regular; /* So it can be read again. */
@@ -47,7 +53,8 @@ cistern_status cistern_input_peek(struct cistern_input *input, cistern_text *out
 /* Moves the window's start to `place`, and gives the bytes that it passed. */
 cistern_text cistern_input_take(struct cistern_input *input, struct cistern_place place);
 
-/* Passes over a byte order mark and learns the line end. Names what the file is, if not UTF-8. */
+/* Passes over a byte order mark and learns the line end. Names what the file is, if not UTF-8.
+ * It may be called again. */
 cistern_status cistern_input_begin_text(struct cistern_input *input, cistern_error *err);
 
 /* The line at `place`, which is UTF-8, without its line end; absent at the end of the input. Moves

@@ -2,6 +2,7 @@
  *
  * A column is numbers only if every filled cell of it is one, so that "007" keeps "123" beside it
  * text too. To learn that, a reader that gathers metadata goes through the file twice. */
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +27,9 @@ struct table {
     size_t content, id; /* Columns. Without ids, `id` is past the last. */
     cistern_type type;
     bool under_a_title;
-    struct column *columns; /* Owned. Known if metadata is gathered. */
+    struct cistern_row_look look;
+    uint64_t tallest_line, tallest_span; /* Of the row of most lines, in a table of one column. */
+    struct column *columns;              /* Owned. Known if metadata is gathered. */
 };
 
 /* ---- Rows ---- */
@@ -46,14 +49,56 @@ static cistern_text *copy_cells(const struct cistern_csv *csv, size_t n,
     return cells;
 }
 
-/* Some programs leave out a row's last empty cells, so only a missing content cell is a fault. */
-static cistern_status check_row(const struct cistern_reader *reader, cistern_error *err)
+/* A cell that starts with a stray quote, and a later one that ends with one, make the rows between
+ * them one well-formed cell. Nothing in the file says which was meant. */
+static cistern_status check_span(struct cistern_reader *reader, struct cistern_place end,
+                                 cistern_error *err)
+{
+    struct table *table = reader->state;
+    struct cistern_input *input = &reader->input;
+    cistern_text raw;
+
+    if (end.lines < 2 || reader->options.quoting != CISTERN_GUESS_QUOTING)
+        return CISTERN_OK;
+    if (reader->layout.n_columns == 1 && end.lines > table->tallest_span) {
+        table->tallest_line = input->line;
+        table->tallest_span = end.lines;
+    }
+    CISTERN_TRY(cistern_input_peek(input, &raw, end.bytes, err));
+    raw.size = end.bytes;
+    if (!cistern_csv_hides_rows(&table->csv, raw, input->line_end, table->look))
+        return CISTERN_OK;
+    return cistern_fail(
+        err, CISTERN_EINVAL,
+        "a quote opens here and closes on line %" PRIu64 ", around what look like "
+        "rows; say --quoting none if they are, or --quoting csv if they are one cell",
+        input->line + end.lines - 1);
+}
+
+/* With one column any line looks like a row, so to doubt them would refuse most sound files. */
+static void note_tallest_row(const struct cistern_reader *reader)
 {
     const struct table *table = reader->state;
+
+    if (table->tallest_span)
+        cistern_reader_note(reader, table->tallest_line,
+                            "the longest quoted cell runs from here to line %" PRIu64
+                            "; if each line is a row, say --quoting none",
+                            table->tallest_line + table->tallest_span - 1);
+}
+
+/* Some programs leave out a row's last empty cells, so only a missing content cell is a fault. */
+static cistern_status check_row(struct cistern_reader *reader, struct cistern_place end,
+                                cistern_error *err)
+{
+    struct table *table = reader->state;
     const struct cistern_csv *csv = &table->csv;
 
     if (csv->fault)
         return cistern_fail(err, CISTERN_EINVAL, "%s", csv->fault);
+    CISTERN_TRY(check_span(reader, end, err));
+    table->look.fewest = CISTERN_MIN(table->look.fewest, csv->n_cells);
+    table->look.most = CISTERN_MAX(table->look.most, csv->n_cells);
     if (csv->width > reader->layout.n_columns || csv->n_cells <= table->content)
         return cistern_fail(err, CISTERN_EINVAL,
                             "the row has %zu cell%s, but the header names %zu; a cell that holds "
@@ -75,7 +120,7 @@ static cistern_status next_row(struct cistern_reader *reader, struct cistern_pla
         if (!csv->found)
             return CISTERN_OK;
         if (csv->n_filled || csv->fault || (csv->n_cells == 1 && reader->layout.n_columns == 1))
-            return check_row(reader, err);
+            return check_row(reader, *end, err);
         cistern_input_take(&reader->input, *end);
     }
 }
@@ -103,6 +148,21 @@ static cistern_status name_columns(struct cistern_reader *reader, cistern_error 
     }
     reader->layout.columns = names;
     reader->layout.n_columns = csv->width;
+    return CISTERN_OK;
+}
+
+/* Metadata has one value for each name. */
+static cistern_status check_names_differ(const struct cistern_reader *reader, cistern_error *err)
+{
+    const cistern_text *names = reader->layout.columns;
+
+    for (size_t i = 1; i < reader->layout.n_columns; i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (cistern_text_equal(names[earlier], names[i]))
+                return cistern_fail(
+                    err, CISTERN_EINVAL,
+                    "the header names both column %zu and column %zu \"%.*s\"; rename one",
+                    earlier + 1, i + 1, CISTERN_QUOTE(names[i]));
     return CISTERN_OK;
 }
 
@@ -145,8 +205,12 @@ static cistern_status read_header(struct cistern_reader *reader, cistern_error *
     if (reader->layout.empty)
         return CISTERN_OK;
 
+    table->look = (struct cistern_row_look){ csv->width, SIZE_MAX };
+    CISTERN_TRY(check_span(reader, end, err));
     CISTERN_TRY(cistern_reader_keep(reader, &header, end, &reader->arena, err));
     reader->layout.header = header.raw;
+    table->look.most = csv->n_cells;
+    table->look.spaced = cistern_csv_count_cells(header.raw, csv->delimiter, false) < csv->n_cells;
     CISTERN_TRY(name_columns(reader, err));
     if (csv->n_cells == 1)
         csv->delimiter = CISTERN_NO_DELIMITER;
@@ -232,7 +296,7 @@ static void gather_metadata(struct cistern_reader *reader, const cistern_text *c
     for (size_t i = 0; i < reader->layout.n_columns; i++) {
         if (!is_metadata(table, i, cells[i]))
             continue;
-        cistern_reader_add_key(reader, reader->layout.columns[i]);
+        cistern_add_key(&reader->scratch, reader->layout.columns[i]);
         if (table->columns[i].text_line || !is_number(cells[i])) /* The file may have grown. */
             cistern_write_string(&reader->scratch, cells[i]);
         else
@@ -246,6 +310,7 @@ static cistern_status read_through_once(struct cistern_reader *reader, cistern_e
 {
     CISTERN_TRY(cistern_input_retain(&reader->input, err));
     CISTERN_TRY(read_header(reader, err));
+    CISTERN_TRY(check_names_differ(reader, err));
     CISTERN_TRY(study_columns(reader, err));
     note_spoilt_numbers(reader);
 
@@ -276,8 +341,10 @@ static cistern_status next_record(struct cistern_reader *reader, struct cistern_
     struct cistern_place end;
 
     CISTERN_TRY(next_row(reader, &end, err));
-    if (!table->csv.found)
+    if (!table->csv.found) {
+        note_tallest_row(reader);
         return CISTERN_OK;
+    }
     CISTERN_TRY(cistern_reader_keep(reader, out, end, arena, err));
     out->cells = copy_cells(&table->csv, reader->layout.n_columns, arena);
     if (!out->cells)

@@ -45,7 +45,7 @@ static cistern_status read_tag(struct cistern_reader *reader, const char *key, c
     cistern_text rest = list, word = cistern_plain_word(&rest, ",");
     double number;
 
-    cistern_reader_add_key(reader, cistern_text_of(key));
+    cistern_add_key(out, cistern_text_of(key));
     cistern_write_raw(out, several ? "[" : "");
     do {
         if (!cistern_plain_number(&number, word))

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "format/csv_row.h"
 #include "format/json_write.h"
 
 static const struct cistern_format *const formats[] = {
@@ -58,23 +59,49 @@ static bool begins_an_object(cistern_text start)
     return true;
 }
 
+/* Text that its name does not explain is lines, unless it shows itself to be a table. */
+static cistern_status tell_table_from_lines(struct cistern_reader *reader, bool named_as_lines,
+                                            cistern_error *err)
+{
+    const struct cistern_read_options *options = &reader->options;
+    struct cistern_table_signs signs;
+
+    CISTERN_TRY(cistern_input_begin_text(&reader->input, err));
+    CISTERN_TRY(cistern_csv_find_signs(&signs, reader, err));
+
+    /* Vectors and sets have commas of their own. */
+    bool suspect =
+        signs.even && !named_as_lines && (!options->type || options->type == CISTERN_TEXT);
+    if (signs.header || (suspect && options->field))
+        reader->format = signs.delimiter == '\t' ? &cistern_tsv_format : &cistern_csv_format;
+    else if (suspect)
+        cistern_reader_note(reader, 0,
+                            "whole lines are compared, though they look like a table's rows; "
+                            "--field would choose a column");
+    return CISTERN_OK;
+}
+
 /* Plain lines have no fields, so whoever names one means a table: spreadsheets save those as .txt
  * too. */
-static const struct cistern_format *guess_format(const struct cistern_reader *reader,
-                                                 cistern_text start)
+static cistern_status guess_format(struct cistern_reader *reader, cistern_text start,
+                                   cistern_error *err)
 {
     const struct cistern_read_options *options = &reader->options;
     const struct cistern_format *by_name = format_of_path(reader->name);
     bool names_a_field = (options->field && !options->field_optional) || options->id_field;
 
-    if (by_name && !(by_name == &cistern_lines_format && names_a_field))
-        return by_name;
+    reader->format = by_name ? by_name : &cistern_lines_format;
+    if (by_name && !(by_name == &cistern_lines_format && (options->field || options->id_field)))
+        return CISTERN_OK;
     if (cistern_text_starts(start, cistern_text_of("\x93NUMPY")))
-        return &cistern_npy_format;
-    if (begins_an_object(start))
-        return &cistern_jsonl_format;
-    return names_a_field || (options->field && !by_name) ? &cistern_csv_format
-                                                         : &cistern_lines_format;
+        reader->format = &cistern_npy_format;
+    else if (begins_an_object(start))
+        reader->format = &cistern_jsonl_format;
+    else if (names_a_field)
+        reader->format = &cistern_csv_format;
+    else
+        return tell_table_from_lines(reader, by_name != NULL, err);
+    return CISTERN_OK;
 }
 
 static cistern_status check_options(const struct cistern_reader *reader, cistern_error *err)
@@ -103,7 +130,9 @@ static cistern_status begin(struct cistern_reader *reader, int fd, cistern_error
     CISTERN_TRY(cistern_input_open(&reader->input, fd, err));
     CISTERN_TRY(cistern_input_peek(&reader->input, &start, 1024, err));
     reader->layout.empty = start.size == 0;
-    reader->format = reader->options.format ? reader->options.format : guess_format(reader, start);
+    reader->format = reader->options.format;
+    if (!reader->format)
+        CISTERN_TRY(guess_format(reader, start, err));
     CISTERN_TRY(check_options(reader, err));
 
     reader->state = calloc(1, reader->format->state_size + 1);
@@ -209,11 +238,11 @@ cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern
     return CISTERN_OK;
 }
 
-void cistern_reader_add_key(struct cistern_reader *reader, cistern_text key)
+void cistern_add_key(struct cistern_buffer *object, cistern_text key)
 {
-    cistern_write_raw(&reader->scratch, reader->scratch.size ? "," : "{");
-    cistern_write_string(&reader->scratch, key);
-    cistern_write_raw(&reader->scratch, ":");
+    cistern_write_raw(object, object->size ? "," : "{");
+    cistern_write_string(object, key);
+    cistern_write_raw(object, ":");
 }
 
 static cistern_status keep_metadata(struct cistern_buffer *members, cistern_item *item,

@@ -6,14 +6,22 @@
 #include "base/error.h"
 #include "format/input.h"
 
+/* What a table's double quotes mean. */
+enum cistern_quoting {
+    CISTERN_GUESS_QUOTING, /* They enclose cells, but stray ones are text, and doubt is an error. */
+    CISTERN_CSV_QUOTING,   /* The same, without doubt. */
+    CISTERN_NO_QUOTING     /* They are all text. */
+};
+
 struct cistern_read_options {
     const struct cistern_format *format; /* NULL: by the file's name, else by how it begins. */
     const char *field;                   /* Default: the item field, or the only one. */
     const char *id_field;                /* Every record must have it. Default: "id", if there. */
     struct cistern_log notes;            /* Told how a doubtful file was understood. */
     cistern_type type;                   /* Default: whatever the file holds. */
-    bool field_optional;                 /* A file without `field` gets that default. */
-    bool metadata;                       /* Gather the other fields as each item's metadata. */
+    enum cistern_quoting quoting;
+    bool field_optional; /* A file of one field, or none, need not have `field`. */
+    bool metadata;       /* Gather the other fields as each item's metadata. */
 };
 
 struct cistern_file_record {
@@ -100,7 +108,8 @@ cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern
 void cistern_reader_note(const struct cistern_reader *reader, uint64_t line, const char *format,
                          ...) __attribute__((format(printf, 3, 4)));
 
-/* Adds a key, with its colon, to the metadata in `scratch`. The caller writes the value. */
-void cistern_reader_add_key(struct cistern_reader *reader, cistern_text key);
+/* Adds a key, with its colon, to an object such as the metadata in `scratch`, and opens it if it is
+ * empty. The caller writes the value. */
+void cistern_add_key(struct cistern_buffer *object, cistern_text key);
 
 #endif

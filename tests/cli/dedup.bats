@@ -93,6 +93,45 @@ load cli
     said 'cut short'
 }
 
+@test "a long gzip file of several members is read whole, and what follows it is refused" {
+    distinct_lines 30000 >a.txt
+    split --lines 20000 --filter gzip a.txt >a.txt.gz
+    cistern dedup a.txt.gz
+    cmp out a.txt
+    echo more >>a.txt.gz
+    exits 3 dedup a.txt.gz
+    said 'followed by bytes that are not gzip'
+}
+
+@test "two stray quotes never hide the rows between them" {
+    distinct_lines 1000 | sed '1i text' | sed '11s/^/"/; 901s/$/"/' >one.tsv
+    paste <(seq 0 1000) one.tsv >two.tsv
+    exits 3 dedup two.tsv
+    said 'line 11: a quote opens here and closes on line 901'
+    cistern dedup two.tsv --quoting none
+    said 'kept 1000 of 1000'
+    cistern dedup two.tsv --quoting csv
+    said 'kept 110 of 110'
+    cistern dedup one.tsv
+    said 'line 11: the longest quoted cell runs from here to line 901'
+}
+
+@test "a piped table is read as one, or pointed out" {
+    printf 'id,text\n1,a b\n2,a b\n' | cistern dedup
+    wrote id,text '1,a b'
+    lines a.tsv $'id\ttext' $'1\ta b'
+    cistern dedup a.tsv <(cat a.tsv)
+    cmp out a.tsv
+    printf 'name,town\na,b\n' | cistern dedup
+    said "look like a table's rows"
+}
+
+@test "what only Python calls JSON comes out byte for byte" {
+    lines a.jsonl '{"text":"a","n":NaN}' '{"text":"b","s":"\ud83d"}'
+    cistern dedup a.jsonl a.jsonl
+    cmp out a.jsonl
+}
+
 @test "nothing is left in the temporary folder" {
     mkdir spill
     distinct_lines 5000 >a.txt

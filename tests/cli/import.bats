@@ -40,6 +40,28 @@ import() { exits "$1" import --url "$URL" "${@:2}"; }
     expect_count notes 3
 }
 
+@test "mending one cell of a table leaves the other rows their ids" {
+    start_daemon
+    lines a.csv text,n a,1 b,N/A c,3
+    import 0 notes a.csv
+    sed s,N/A,2, a.csv | gzip >mended.csv.gz
+    import 0 notes mended.csv.gz
+    get notes/items
+    expect_lines '[.[] | [.text, (.metadata.n | tojson)]] | sort' \
+        '[["a", "1"], ["b", "\"N/A\""], ["b", "2"], ["c", "3"]]'
+    lines b.csv text,m a,1
+    import 0 notes b.csv
+    expect_count notes 5
+}
+
+@test "a name that is also inside metadata, a NaN and half a surrogate pair all import" {
+    start_daemon
+    lines a.jsonl '{"text":"a","source":"cc","metadata":{"source":"x","n":NaN,"s":"\ud83d"}}'
+    import 0 notes a.jsonl
+    get notes/items
+    expect_lines '.[0].metadata' '{source: "cc", n: null, s: "\ufffd", metadata: {source: "x"}}'
+}
+
 @test "an export of any type imports as it was" {
     local type=0 content
     start_daemon

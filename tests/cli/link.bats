@@ -28,14 +28,29 @@ load cli
 }
 
 @test "a cell that a spreadsheet would run stays text, and a negative number a number" {
-    lines a.csv 'id,text,x' '=1+1,@abc,-5.5' '+2,"=F(""x"",1)",-1+1' $'3,"\t=xyz",＝1'
+    lines a.csv 'id,text,x' '=1+1,@abc,-5.5' '+A2,"=F(""x"",1)",-1+1' $'3,"\t=xyz",＝1'
     lines none.csv id,text
     cistern link a.csv none.csv
     wrote left_id,left_text,left_x,right_id,right_text,score "'=1+1,'@abc,-5.5,,," \
-        "'+2,\"'=F(\"\"x\"\",1)\",'-1+1,,," $'3,"\'\t=xyz",\'＝1,,,'
+        "'+A2,\"'=F(\"\"x\"\",1)\",'-1+1,,," $'3,"\'\t=xyz",\'＝1,,,'
     lines b.txt @abc
     cistern link b.txt a.csv
     grep --quiet --fixed-strings "b.txt:1,'@abc,'=1+1,'@abc,-5.5,1" out
+}
+
+@test "an amount with a sign is no formula, however its country writes it" {
+    lines a.csv 'id;text;x' '-12,50;+1 200.5;-1-2'
+    cistern link a.csv /dev/null
+    wrote left_id,left_text,left_x,right_id,right_text,score "\"-12,50\",+1 200.5,'-1-2,,,"
+}
+
+@test "the right file's field is never guessed among several, nor its first line taken for a header" {
+    lines left.csv id,name '1,Acme Ltd'
+    lines right.csv nme,text 'Acme Ltd,other'
+    exits 3 link left.csv right.csv --field name
+    said 'the fields are "nme", "text"; choose one with --right-field'
+    printf 'Acme Ltd\nBeta Inc\n' | cistern link left.csv - --field name
+    wrote left_id,left_name,right_id,right_text,score '1,Acme Ltd,stdin:1,Acme Ltd,1'
 }
 
 @test "vectors are linked too, and a distance needs its threshold" {

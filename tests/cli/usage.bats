@@ -43,6 +43,8 @@ load cli
     said --recall
     exits 2 dedup a.txt --format xml
     said xml
+    exits 2 dedup a.txt --quoting all
+    said 'csv or none'
     exits 2 dedup a.txt --shingle letters
     said shingle
     exits 2 dedup a.txt --metric euclidean
@@ -92,6 +94,67 @@ load cli
     holds a.txt one one
     exits 2 dedup a.txt --report out
     said 'cannot both'
+    exits 2 dedup a.txt --output new --report ./new
+    said 'cannot both'
+    [[ ! -e new ]]
+}
+
+@test "a run that fails, early or late, leaves the output and the report as they were" {
+    mkdir to
+    lines to/kept old
+    distinct_lines 20000 >a.txt
+    exits 2 dedup a.txt --output to/kept --report to/report --shingle bad
+    printf 'caf\xe9\n' >>a.txt
+    exits 3 dedup a.txt --output to/kept --report to/report
+    lines b.txt one one
+    exits 1 dedup b.txt --output to/kept --report /dev/full
+    exits 1 dedup b.txt --output /dev/full --report to/kept
+    holds to/kept old
+    [[ $(ls -A to) == kept ]]
+}
+
+@test "a run that is interrupted leaves nothing behind" {
+    local signal pid pipe code
+    mkdir to
+    mkfifo pipe
+    for signal in INT TERM; do
+        exec {pipe}<>pipe
+        env --default-signal "$CISTERN" dedup pipe --output to/kept --report to/report &
+        pid=$! code=0
+        until [[ -e /proc/$pid/fd && $(readlink "/proc/$pid/fd/"* | grep --count '/pipe$') -gt 1 ]]; do
+            kill -0 "$pid"
+            sleep 0.02
+        done
+        [[ $(ls -A to) ]]
+        kill -"$signal" "$pid"
+        wait "$pid" || code=$?
+        exec {pipe}>&-
+        [[ $(kill -l "$code") == "$signal" && ! $(ls -A to) ]]
+    done
+}
+
+@test "an output keeps its mode and its symbolic links, and a descriptor is written in place" {
+    lines a.txt one one
+    mkdir to
+    lines to/kept old
+    chmod 640 to/kept
+    ln -s kept to/link
+    ln -s to/report dangling
+    umask 022
+    cistern dedup a.txt --output to/link --report dangling
+    holds to/kept one
+    [[ -L to/link && -L dangling && $(stat --format %a to/kept to/report) == $'640\n644' ]]
+    "$CISTERN" dedup a.txt --output /dev/stdout >>to/kept
+    holds to/kept one one
+}
+
+@test "an output named .gz is gzipped, and other compressions are refused" {
+    lines a.txt one one
+    cistern dedup a.txt --output kept.txt.gz --report report.gz
+    holds <(gunzip <kept.txt.gz) one
+    holds <(gunzip <report.gz | jq -r .id) a.txt:2
+    exits 2 dedup a.txt --output kept.zst
+    said 'cannot compress as .zst'
 }
 
 @test "a terminal gets a progress bar with rate and time left, and a file only the summary" {

@@ -7,6 +7,7 @@
 #include "support/scratch.h"
 
 #define BYTES CISTERN_TEXT_OF
+#define GZIPPED_A "\x1f\x8b\x08\0\0\0\0\0\0\3\x4b\xe4\2\0\7\xa1\xea\xdd\2\0\0\0"
 #define NPY_2X2 "\x93NUMPY\1\0\x34\0{'descr':'|u1','fortran_order':False,'shape':(2,2)}\n"
 
 /* `expected` has ' for ", and is either every item or, after "!", the start of the error. */
@@ -63,16 +64,19 @@ static void test_a_table_reads_the_same_however_it_was_saved(void **state)
         "Text\n\nid,text,n\na,\"x, y\",1\nb,z,2\n",
         "Made,today\nBy,us\nid,text,n\na,\"x, y\",1\nb,z,2\n",
         "Record,,Count\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Sorted by,Text\n\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Sorted by,Text,up\n,,\nid,text,n\na,\"x, y\",1\nb,z,2\n",
+        "Sorted by:,Text,up\nBy:,us\nid,text,n\na,\"x, y\",1\nb,z,2\n",
         "n,text,id\n1,\"x, y\",a\n2,z,b\n",
     };
-    struct example example = { .name = "t.CSV",
-                               .expected = "{'id':'a','text':'x, y','metadata':{'n':1}}\n"
+    struct example example = { .expected = "{'id':'a','text':'x, y','metadata':{'n':1}}\n"
                                            "{'id':'b','text':'z','metadata':{'n':2}}\n" };
 
     (void)state;
-    for (size_t i = 0; i < 2 * CISTERN_COUNT(saved); i++) {
-        example.bytes = cistern_text_of(saved[i / 2]);
-        example.options.field = i % 2 ? "text" : NULL;
+    for (size_t i = 0; i < 4 * CISTERN_COUNT(saved); i++) {
+        example.bytes = cistern_text_of(saved[i / 4]);
+        example.options.field = i & 1 ? "text" : NULL;
+        example.name = i & 2 ? "stdin" : "t.CSV";
         check(&example, 1);
     }
 }
@@ -97,6 +101,14 @@ static void test_no_record_is_taken_for_the_header(void **state)
         { "t.csv", BYTES("Title\n\nname\na\n"), "!t.csv, line 1: this may be a title" },
         { "t.csv", BYTES("By,us\n\nname\na\n"), "{'text':'a'}\n", { .field = "name" } },
         { "t.csv", BYTES("Title\n\nname\na\n"), "{'text':'a'}\n", { .field = "name" } },
+        { "t.csv",
+          BYTES("Sorted by:,Name\n\nid,name\n1,a\n"),
+          "{'id':'1','text':'a'}\n",
+          { .field = "name" } },
+        { "t.csv", BYTES("id,text\n\n1,text\n2,b\n"),
+          "{'id':'1','text':'text'}\n{'id':'2','text':'b'}\n" },
+        { "t.csv", BYTES("id,text\na,b\n\nid,text\nc,d\n"),
+          "{'id':'a','text':'b'}\n{'id':'id','text':'text'}\n{'id':'c','text':'d'}\n" },
         { "t.csv", BYTES("Title\n\nid,name\n1,a\n"),
           "!t.csv, line 3: say with --field which field to compare; the fields are 'id', 'name'" },
     };
@@ -118,6 +130,63 @@ static void test_quotes_never_swallow_a_row(void **state)
         { "t.csv", BYTES("id,text\n1,\"open\n2,\"b\"\n"), "!t.csv, line 2: a quoted cell" },
         { "t.csv", BYTES("id,text\n1,a\n2,b, c\n3,d\n"), "!t.csv, line 3: the row has 3 cells" },
         { "t.csv", BYTES("id,text\n1,a\nb\n"), "!t.csv, line 3: the row has 1 cell," },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_two_stray_quotes_never_hide_the_rows_between(void **state)
+{
+    static const struct example examples[] = {
+        { "t.tsv", BYTES("id\ttext\n1\ta\n2\t\"Hi\n3\tb\n\n4\t5\"\n"),
+          "!t.tsv, line 3: a quote opens here and closes on line 6" },
+        { "t.csv", BYTES("text,id\r\"Hi,1\r5\",2\r"), "!t.csv, line 2: a quote opens here" },
+        { "t.csv", BYTES("id,text\n1,\"Hi, you\n2,5\"\n"), "!t.csv, line 2: a quote opens here" },
+        { "t.csv", BYTES("id, text\n1, \"Hi\n2, 5\"\n"), "!t.csv, line 2: a quote opens here" },
+        { "t.csv", BYTES("id,text,n\n1,a\n2,\"Hi\n3,5\"\n"), "!t.csv, line 3: a quote opens here" },
+        { "t.csv", BYTES("text,\"n\na,1\nb,5\"\nc,2\n"), "!t.csv, line 1: a quote opens here" },
+        { "t.tsv",
+          BYTES("id\ttext\n1\t\"Hi\n2\t5\"\n"),
+          "{'id':'1','text':'\\'Hi'}\n{'id':'2','text':'5\\''}\n",
+          { .quoting = CISTERN_NO_QUOTING } },
+        { "t.tsv",
+          BYTES("id\ttext\n1\t\"Hi\n2\t5\"\n"),
+          "{'id':'1','text':'Hi\\n2\\t5'}\n",
+          { .quoting = CISTERN_CSV_QUOTING } },
+        { "t.csv", BYTES("id,text\n1,\"High St\nLondon, UK\"\n"),
+          "{'id':'1','text':'High St\\nLondon, UK'}\n" },
+        { "t.csv", BYTES("id,text\n1,\"a\nb\nc\n1,000\"\n"),
+          "{'id':'1','text':'a\\nb\\nc\\n1,000'}\n" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_text_without_a_name_is_a_table_only_under_a_header(void **state)
+{
+    static const struct example examples[] = {
+        { "-", BYTES("id,name\n1,a\n"), "!-, line 1: say with --field" },
+        { "-", BYTES("images, text, sound\na\nb\n"),
+          "{'text':'images, text, sound'}\n{'text':'a'}\n{'text':'b'}\n" },
+        { "t.txt", BYTES("id,text\n1,a\n"), "{'text':'id,text'}\n{'text':'1,a'}\n" },
+        { "-",
+          BYTES("Acme, Ltd\nBeta, Inc\n"),
+          "{'text':'Acme, Ltd'}\n{'text':'Beta, Inc'}\n",
+          { .field = "name", .field_optional = true } },
+        { "-",
+          BYTES("Name\nAcme\n"),
+          "{'text':'Acme'}\n",
+          { .field = "name", .field_optional = true } },
+        { "t.txt",
+          BYTES("id\tname\n1\ta\n"),
+          "{'id':'1','text':'a'}\n",
+          { .field = "name", .field_optional = true } },
+        { "-",
+          BYTES("nme,town\na,b\n"),
+          "!-, line 1: there is no field 'name'",
+          { .field = "name", .field_optional = true } },
     };
 
     (void)state;
@@ -165,6 +234,16 @@ static void test_fields_are_found_or_listed(void **state)
           BYTES("{\"text\":\"a\",\"vector\":[1]}"),
           "{'vector':[1],'metadata':{'text':'a'}}\n",
           { .type = CISTERN_DENSE } },
+        { "t.csv", BYTES("text,a,b,a\nx,1,2,3\n"),
+          "!t.csv, line 1: the header names both column 2 and column 4 'a'" },
+        { "t.csv",
+          BYTES("nme,text\n"),
+          "!t.csv, line 1: there is no field 'name'",
+          { .field = "name", .field_optional = true } },
+        { "t.csv",
+          BYTES("firm\na\n"),
+          "{'text':'a'}\n",
+          { .field = "name", .field_optional = true } },
         { "t.svm", BYTES("1 1:1"), "!t.svm: the libsvm format has no fields", { .field = "a" } },
     };
 
@@ -177,7 +256,7 @@ static void test_json_lines_give_items_of_every_type(void **state)
     static const struct example examples[] = {
         { "-",
           BYTES(CISTERN_BOM "{\"id\":7,\"text\":\"a\",\"metadata\":{\"p\":0.1},\"q\":[]}\r\n\r\n"),
-          "{'id':'7','text':'a','metadata':{'p':0.1,'q':[]}}\n" },
+          "{'id':'7','text':'a','metadata':{'q':[],'p':0.1}}\n" },
         { "t.jsonl", BYTES("{\"e\":null}\n{\"e\":[]}\n{\"e\":[1,2]}\n"),
           "{}\n{}\n{'vector':[1,2]}\n" },
         { "t.jsonl", BYTES("{\"e\":[\"a\",7]}"), "{'set':['a','7']}\n" },
@@ -191,6 +270,42 @@ static void test_json_lines_give_items_of_every_type(void **state)
         { "t.json", BYTES("[{\"text\":\"a\"}]"), "!t.json, line 1: each line must be one whole" },
         { "t.json", BYTES("{\n \"text\":\"a\"\n}"),
           "!t.json, line 1: each line must be one whole" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_json_lines_are_read_as_python_writes_them(void **state)
+{
+    static const struct example examples[] = {
+        { "-", BYTES("{\"text\":\"a\",\"metadata\":{\"s\":2,\"t\":3},\"s\":1}"),
+          "{'text':'a','metadata':{'s':1,'t':3,'metadata':{'s':2}}}\n" },
+        { "-", BYTES("{\"text\":\"NaN\\\"\",\"n\":[NaN,Infinity,-Infinity]}"),
+          "{'text':'NaN\\'','metadata':{'n':[null,null,null]}}\n" },
+        { "-", BYTES("{\"text\":\"\\ud83d\\ude00\\ud83d\",\"s\":\"\\ude00\\\\ud83d\"}"),
+          "{'text':'😀\ufffd','metadata':{'s':'\\ufffd\\\\ud83d'}}\n" },
+        { "-", BYTES("{\"e\":[]}\n{\"e\":NaN}\n{\"e\":[1]}"), "{}\n{}\n{'vector':[1]}\n" },
+        { "-", BYTES("{\"e\":[1,NaN]}"),
+          "!-, line 1: element 2 of 'vector' must be a number, not null, NaN" },
+        { "-", BYTES("{\"e\":\"\\ud8\"}"), "!-, line 1: invalid JSON at byte 7" },
+    };
+
+    (void)state;
+    check(examples, CISTERN_COUNT(examples));
+}
+
+static void test_nothing_after_a_gzip_member_is_dropped(void **state)
+{
+    static const struct example examples[] = {
+        { "t.gz", BYTES(GZIPPED_A GZIPPED_A "\0\0\0" GZIPPED_A "\0"),
+          "{'text':'a'}\n{'text':'a'}\n{'text':'a'}\n" },
+        { "t.gz", BYTES(GZIPPED_A "b\n"), "!t.gz: the gzip data is followed by bytes" },
+        { "t.gz", BYTES(GZIPPED_A "\0\0\n"), "!t.gz: the gzip data is followed by bytes" },
+        { "t.gz", BYTES(GZIPPED_A "\x1f\x8c\x08\0\0\0"),
+          "!t.gz: the gzip data is followed by bytes" },
+        { "t.gz", BYTES(GZIPPED_A "\x1f\x8b\x07\0\0\0"), "!t.gz: the gzip data is damaged" },
+        { "t.gz", BYTES(GZIPPED_A "\x1f\x8b\x08"), "!t.gz: the gzip data is cut short" },
     };
 
     (void)state;
@@ -291,9 +406,13 @@ int main(void)
         cmocka_unit_test(test_a_table_reads_the_same_however_it_was_saved),
         cmocka_unit_test(test_no_record_is_taken_for_the_header),
         cmocka_unit_test(test_quotes_never_swallow_a_row),
+        cmocka_unit_test(test_two_stray_quotes_never_hide_the_rows_between),
+        cmocka_unit_test(test_text_without_a_name_is_a_table_only_under_a_header),
         cmocka_unit_test(test_a_column_is_numbers_only_if_all_of_it_is),
         cmocka_unit_test(test_fields_are_found_or_listed),
         cmocka_unit_test(test_json_lines_give_items_of_every_type),
+        cmocka_unit_test(test_json_lines_are_read_as_python_writes_them),
+        cmocka_unit_test(test_nothing_after_a_gzip_member_is_dropped),
         cmocka_unit_test(test_lines_give_items_of_every_type),
         cmocka_unit_test(test_binary_files_are_read_whole_or_refused),
         cmocka_unit_test(test_what_is_not_utf8_is_named),
