@@ -36,6 +36,7 @@ SUITES = {
     "serve": ("minilm",),
     "restart": ("sift",),
     "soak": ("minilm",),
+    "cluster": ("minilm", "sift"),
     "servers": ("fashion", "minilm"),
     "gpu": ("sift", "lines"),
 }

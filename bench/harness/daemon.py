@@ -29,13 +29,14 @@ class Daemon(Server):
         super().__init__(data)
         self.program, self.encoding = build / "cistern", encoding
         self.options: dict[str, Any] = {"include": []}
+        self.flags: tuple[str, ...] = ()
 
     def start(self) -> None:
         self.port = free_port()
         options = ("--listen", f"127.0.0.1:{self.port}", "--device", "cpu", "--data")
         ours = ("CISTERN_", "GLIBC_TUNABLES", "OMP_")  # The daemon runs as a user would start it.
         self.process = subprocess.Popen(
-            [self.program, "serve", *options, self.folder],
+            [self.program, "serve", *self.flags, *options, self.folder],
             env={name: value for name, value in os.environ.items() if not name.startswith(ours)},
             stderr=subprocess.DEVNULL,
         )
