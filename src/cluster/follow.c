@@ -142,23 +142,27 @@ static cistern_status replay_deletes(struct cistern_collection *collection,
 static cistern_status replay(struct cistern_collection *collection, struct cistern_visit *visit,
                              cistern_error *err)
 {
-    const struct cistern_node_options *options = &cistern_node_of(collection->db)->options;
+    const struct cluster_node *node = cistern_node_of(collection->db);
     struct cistern_follower *follower = collection->follower;
     struct cistern_loader loader = cistern_loader_for(collection);
     struct cistern_selection news = { .first_key = atomic_load(&collection->next_key),
-                                      .share = { options->shard, options->n_shards } };
+                                      .share = { node->options.shard, node->options.n_shards } };
 
     if (!is_of(collection, &visit->head))
         return CISTERN_ENOTFOUND;
     follower->whole = false;
     if (follower->version.collection)
         CISTERN_TRY(replay_deletes(collection, visit, err));
+    atomic_store(&follower->taught, visit->head.taught);
     if (visit->head.taught > follower->version.position)
         CISTERN_TRY(cistern_visit_classifier(visit, &loader, err));
     follower->version = visit->head.version;
     CISTERN_TRY(cistern_visit_select(visit, news, err));
-    while (visit->reading)
+    while (visit->reading) {
+        if (node->leaving)
+            return cistern_fail(err, CISTERN_ECANCELLED, "the node is stopping");
         CISTERN_TRY(cistern_visit_page(visit, &loader, err));
+    }
     atomic_store(&collection->next_key, follower->version.position + 1);
     follower->whole = true;
     return CISTERN_OK;
@@ -190,8 +194,6 @@ static cistern_status catch_up(struct cluster_node *node, struct cistern_collect
     return cistern_fail(err, status, "%s", cause.message);
 }
 
-/* A share that is past the head has most likely seen a later commit. But a failover may have lost
- * that commit, so the background thread makes `sure`. */
 static cistern_status reach(struct cluster_node *node, struct cistern_collection *collection,
                             struct cistern_view **view, struct cistern_version wanted, bool sure,
                             cistern_error *err)
@@ -212,9 +214,9 @@ static cistern_status reach(struct cluster_node *node, struct cistern_collection
     return status;
 }
 
-static cistern_status follow(struct cluster_node *node, struct cistern_collection **out,
-                             struct cistern_view **view, const struct cistern_head *head, bool sure,
-                             cistern_error *err)
+cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
+                              struct cistern_view **view, const struct cistern_head *head,
+                              bool sure, cistern_error *err)
 {
     for (;;) {
         struct cistern_collection *collection;
@@ -228,13 +230,6 @@ static cistern_status follow(struct cluster_node *node, struct cistern_collectio
         if (status != CISTERN_ENOTFOUND)
             return status;
     }
-}
-
-cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
-                              struct cistern_view **view, const struct cistern_head *head,
-                              cistern_error *err)
-{
-    return follow(node, out, view, head, false, err);
 }
 
 /* ---- Every collection ---- */
@@ -284,7 +279,7 @@ cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err)
     for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
         struct cistern_collection *collection = NULL;
 
-        status = follow(node, &collection, NULL, &heads[i], true, err);
+        status = cistern_follow(node, &collection, NULL, &heads[i], true, err);
         cistern_collection_free(collection);
         if (node->loading)
             end_loading(node, heads[i].name.text);

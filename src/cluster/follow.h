@@ -11,6 +11,7 @@ struct cistern_follower {
         version; /* Its deletes are done, and its rows below `next_key` are in. */
     bool whole;  /* All its rows are. */
 
+    atomic_uint_least64_t taught;   /* The head's, from before that classifier is in use. */
     _Atomic cistern_status failure; /* Of the last try. */
     struct cistern_combiner amenders;
 };
@@ -21,10 +22,13 @@ cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_c
                                      const struct cistern_head *head, cistern_error *err);
 
 /* The same, but not behind the head. If `view` is not NULL, it gets the share at exactly that
- * version, for the caller to free, or NULL if the share has moved on. */
+ * version, for the caller to free, or NULL if the share has moved on.
+ *
+ * A share that is past the head has most likely seen a later commit, but a failover may have lost
+ * that one. To be `sure`, it asks the database. */
 cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
                               struct cistern_view **view, const struct cistern_head *head,
-                              cistern_error *err);
+                              bool sure, cistern_error *err);
 
 /* Goes on past a collection that is damaged, and once the node has loaded, past any failure. */
 cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err);

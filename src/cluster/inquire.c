@@ -36,7 +36,8 @@ static struct round open_round(struct cistern_moment *moment, enum wire_task tas
         .k = options->k,
         .measure = options->measure,
         .omit = options->omit,
-        .flags = flags | (options->has_threshold ? WIRE_HAS_THRESHOLD : 0),
+        .flags = flags | (options->has_threshold ? WIRE_HAS_THRESHOLD : 0) |
+                 (moment->holding || moment->writing ? WIRE_LOCKED : 0),
     };
 
     memcpy(question.name, moment->head.name.text, strlen(moment->head.name.text));

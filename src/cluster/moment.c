@@ -34,6 +34,7 @@ cistern_status cistern_look(struct cluster_node *node, const char *name, cistern
             status = hold.head.version.collection ? reading(&moment, context, err)
                                                   : cistern_no_such_collection(name, err);
         cistern_visit_end(&hold);
+        moment.holding = NULL;
         cistern_moment_unpin(&moment);
         if (!moment.moved_on || locked)
             return status;

@@ -28,7 +28,7 @@ struct cluster_node {
     struct cistern_caller *idle_callers;
     struct cistern_pin *pins;
     pthread_cond_t leave_asked;
-    bool leaving;
+    atomic_bool leaving;
 
     pthread_t threads[2];
     size_t n_threads;

@@ -16,7 +16,7 @@ cistern_status cistern_node_find(cistern *db, struct cistern_collection **out, c
 
     CISTERN_TRY(cistern_check_name(name, err));
     CISTERN_TRY(cistern_ledger_head(node->postgres, &head, name, err));
-    return current ? cistern_follow(node, out, NULL, &head, err)
+    return current ? cistern_follow(node, out, NULL, &head, false, err)
                    : cistern_follower_find(node, out, &head, err);
 }
 

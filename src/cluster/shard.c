@@ -95,6 +95,12 @@ static cistern_status add_pin(const struct task *task, cistern_error *err)
     return CISTERN_OK;
 }
 
+static cistern_status move_on(struct task *task, cistern_error *err)
+{
+    task->moved_on = true;
+    return cistern_fail(err, CISTERN_EUNAVAILABLE, "the collection has changed meanwhile");
+}
+
 /* Any question with a pin sets it, so a replica can take over while the version is current. */
 static cistern_status open_version(struct task *task, cistern_error *err)
 {
@@ -105,10 +111,10 @@ static cistern_status open_version(struct task *task, cistern_error *err)
         return CISTERN_OK;
     memcpy(head.name.text, question->name, CISTERN_MAX_NAME);
 
-    cistern_status status = cistern_follow(task->node, &task->collection, &task->view, &head, err);
-    task->moved_on = status == CISTERN_ENOTFOUND || (status == CISTERN_OK && !task->view);
-    if (task->moved_on)
-        return cistern_fail(err, CISTERN_EUNAVAILABLE, "the collection has changed meanwhile");
+    cistern_status status = cistern_follow(task->node, &task->collection, &task->view, &head,
+                                           question->flags & WIRE_LOCKED, err);
+    if (status == CISTERN_ENOTFOUND || (status == CISTERN_OK && !task->view))
+        return move_on(task, err);
     CISTERN_TRY(status);
     return question->pin ? add_pin(task, err) : CISTERN_OK;
 }
@@ -259,8 +265,11 @@ static cistern_status search(struct task *task, cistern_error *err)
     if (task->question->flags & WIRE_UNLIMITED)
         batch.request.k = SIZE_MAX;
     CISTERN_TRY(open_scope(task, err));
-    if (task->options.measure == CISTERN_BY_FOREST)
+    if (task->options.measure == CISTERN_BY_FOREST) {
         CISTERN_TRY(cistern_scope_use_forest(&task->scope, task->collection, err));
+        if (task->collection->follower->taught > task->question->version.position)
+            return move_on(task, err);
+    }
     batch.queries = cistern_array_new(&task->node->db->budget, n, sizeof *batch.queries, err);
 
     cistern_status status = batch.queries ? answer_batch(&batch, n, err) : CISTERN_ENOMEM;

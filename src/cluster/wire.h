@@ -22,9 +22,10 @@ enum wire_task {
 
 enum {
     WIRE_HAS_THRESHOLD = 1,
-    WIRE_UNLIMITED = 2,  /* Every match, however many. */
-    WIRE_LATER_ONLY = 4, /* Leaves out all keys up to the query's. */
-    WIRE_MAY_PUT_OFF = 8 /* Queries after the first may go unanswered if matches are many. */
+    WIRE_UNLIMITED = 2,   /* Every match, however many. */
+    WIRE_LATER_ONLY = 4,  /* Leaves out all keys up to the query's. */
+    WIRE_LOCKED = 8,      /* No commit can have come since this version. */
+    WIRE_MAY_PUT_OFF = 16 /* Queries after the first may go unanswered if matches are many. */
 };
 
 /* Then the filter. */

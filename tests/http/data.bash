@@ -17,7 +17,7 @@ python() { OPENBLAS_NUM_THREADS=1 "${PYTHON:-/usr/bin/python3}" -B "$@"; }
 seeded() {
     local name="$*"
     local file=$BATS_FILE_TMPDIR/seeded${name// /_}
-    [[ -f $file ]] || python "$BATS_TEST_DIRNAME/seeded.py" "$@" >"$file"
+    [[ -f $file ]] || python "$BATS_TEST_DIRNAME/../http/seeded.py" "$@" >"$file"
     echo "$file"
 }
 

@@ -1,0 +1,208 @@
+#!/usr/bin/env bats
+# Nodes that die, lag, come and go, and a database that restarts or forgets.
+
+load cluster
+
+@test "a replica answers for a paused or dead node, and a missing shard is named" {
+    node b 1/2
+    node spare 1/2
+    node a 0/2
+    fill 1 100
+    pause_node b
+    for _ in 1 2 3 4; do expect_found 100; done
+    kill_node b
+    fill 101 120
+    for _ in 1 2 3 4; do expect_found 120; done
+
+    kill_node spare
+    for route in '' /search?set=all /graph /duplicates /recall; do
+        get "$C$route"
+        expect_error 503 'shard 1/2'
+    done
+    post "$C/dedup" '{"set": ["new"]}'
+    expect_error 503 'shard 1/2'
+    get /readyz
+    expect_status 200
+    get /metrics
+    grep --extended-regexp "^cistern_collection_items.*$C.* [4-7][0-9]$" "$BODY"
+
+    fill 121 130
+    node b 1/2
+    on a
+    expect_found 130
+}
+
+@test "a paused node loses its lock, and is given up on" {
+    need_time
+    node a 0/2
+    node b 1/2
+    fill 1 10
+    pause_node a
+    aside post "$C/dedup" '{"id": "late", "set": ["late"]}' &
+    local writer=$!
+    eventually sql_gives "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'" 1
+    pause_node b
+    resume_node a
+    on a
+    fill 11 20
+    get "$C/search" set=all
+    expect_error 503 'shard 1/2' 'does not answer'
+    resume_node b
+    wait "$writer"
+    expect_found 20
+    expect_count "$C" 20
+}
+
+@test "when PostgreSQL restarts, nodes refuse meanwhile, then reconnect and lose nothing" {
+    node a 0/2
+    node b 1/2
+    fill 1 50
+    postgres stop "$POSTGRES" immediate
+    get "$C/search" set=all
+    expect_error 503 PostgreSQL
+    expect_header Retry-After 1
+    postgres start "$POSTGRES"
+    fill 51 60
+    on a
+    expect_found 60
+    run ! grep "$(<"$POSTGRES/password")" "${LOGS[@]}"
+}
+
+@test "a node that was away catches up, even once the log is trimmed" {
+    node a 0/1
+    node b 0/1
+    fill 1 100
+    expect_found 100
+    pause_node b
+    on a
+    post "$C/delete" '{"filter": {"n": {"$lte": 30}}}'
+    fill 91 110
+    resume_node b
+    on b
+    expect_found 80
+    run ! grep again "${LOGS[b]}"
+
+    pause_node b
+    on a
+    post "$C/delete" '{"filter": {"n": {"$lte": 50}}}'
+    expect_found 60
+    sql "UPDATE cistern_log SET written = written - interval '1 hour'"
+    eventually sql_gives 'SELECT count(*) FROM cistern_log' 0
+    fill 111 115
+    resume_node b
+    on b
+    expect_found 65
+    grep 'loading collection .* again' "${LOGS[b]}"
+}
+
+@test "a node does not serve a commit that the database has lost" {
+    node a 0/1
+    fill 1 10
+    sql 'CREATE TABLE earlier AS SELECT * FROM cistern_collections'
+    fill 11 20
+    expect_found 20
+    sql 'DELETE FROM cistern_items_1 WHERE key > (SELECT position FROM earlier);
+        DELETE FROM cistern_log WHERE position > (SELECT position FROM earlier);
+        UPDATE cistern_collections SET (position, stamp, count) =
+            (SELECT position, stamp, count FROM earlier)'
+    expect_found 10
+}
+
+@test "to change N, start a new set beside the old" {
+    node old0 0/2
+    node old1 1/2
+    fill 1 100
+    for shard in 0 1 2; do
+        node "new$shard" "$shard/3"
+    done
+    fill 101 110
+    on old0
+    expect_found 110
+    post "$C/dedup" '{"set": ["all", 105]}'
+    expect '.results[0].duplicate_of' '"105"'
+    fill 111 120
+    stop_node old0
+    stop_node old1
+    on new0
+    expect_found 120
+}
+
+@test "a drop frees the table, and the name serves another type on every node" {
+    node a 0/2
+    node b 1/2
+    fill 1 10
+    expect_found 10
+    delete "$C"
+    on a
+    store "$C" '{"id": "v", "vector": [1, 0]}'
+    on b
+    get "$C/search" vector=1,1
+    expect ids '["v"]'
+    eventually sql_gives "SELECT to_regclass('cistern_items_1')" ''
+}
+
+@test "a damaged row is reported by name, and a delete goes on" {
+    node a 0/1
+    fill 1 10
+    store sound '{"id": "a", "set": [1]}'
+    stop_node a
+    sql "UPDATE cistern_items_1 SET record = set_byte(record, 12, 0) WHERE id = '3'"
+    node a 0/1
+    get "$C/search" set=all
+    expect_error 500 "$C\" is damaged" checksum
+    expect_count sound 1
+    delete "$C/items/3"
+    expect_found 9
+}
+
+@test "nodes use the key and TLS with each other, and trust no stranger's certificate" {
+    for name in ours theirs; do
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=$name" \
+            -addext subjectAltName=IP:127.0.0.1 -keyout $name.key -out $name.pem 2>/dev/null
+    done
+    export CURL_CA_BUNDLE=ours.pem CISTERN_API_KEY=right CISTERN_READ_KEY=reader KEY=right
+    node stranger 1/2 --tls-cert theirs.pem --tls-key theirs.key
+    node plain 1/2
+    CISTERN_API_KEY=wrong node locked 1/2 --tls-cert ours.pem --tls-key ours.key
+    node a 0/2 --tls-cert ours.pem --tls-key ours.key
+    fill 1 20
+    get "$C/search" set=all
+    expect_error 503 'shard 1/2'
+
+    node b 1/2 --tls-cert ours.pem --tls-key ours.key
+    on a
+    KEY=reader expect_found 20
+    KEY=reader post /v1/shard anything
+    expect_error 403
+    post /v1/shard anything
+    expect_error 400 'not a question'
+}
+
+@test "a node that cannot work says why, without the password" {
+    use_store refused
+    expect_refusal_to_start 'give --store' --shard 0/2
+    expect_refusal_to_start 'I/N' --store "$STORE" --shard 2/2
+    expect_refusal_to_start 'URL like' --store "$STORE" --advertise somewhere
+    expect_refusal_to_start 'must be a URL like postgresql' --store 'postgresql://u:secret@[bad'
+    expect_refusal_to_start 'authentication failed' --store "${STORE/cistern:/cistern:x}"
+    sql 'CREATE TABLE cistern_format AS SELECT 99::bigint AS format'
+    expect_refusal_to_start 'format 99' --store "$STORE"
+}
+
+@test "statistics cover more than one node could hold, and a write past all memory is refused" {
+    need_time
+    node a 0/4 --max-memory 48M
+    for shard in 1 2 3; do
+        node "node$shard" "$shard/4" --max-memory 48M
+    done
+    python -c "from numpy import *; save('array.npy', random.default_rng(0).random((50000, 256), 'f'))"
+    post_npy "$C/items" @array.npy
+    expect .upserted 50000
+    get "$C/stats"
+    expect '[.count, (.mean[0] * 10 | round)]' '[50000, 5]'
+    post_npy "$C/items" @array.npy
+    post_npy "$C/items" @array.npy
+    expect_error 507 max-memory
+    get "$C/search" "vector=$(seq -s , 256)"
+    expect '.matches | length' 10
+}
