@@ -12,10 +12,12 @@ enum {
     LEAST_STRETCH = 2048,
     LEAST_GAINFUL = 8192, /* Rows in a segment that "auto" uploads. */
     LEAST_BATCH = 64,
-    TRIAL = 16
+    LEAST_TRIAL = 16,
+    TRIAL_A_THREAD = 4
 };
 
 #define LEAST_SECONDS 0.0005 /* Of work for the CPU. Any trip to a device takes about as long. */
+#define TOO_SHORT 1.5        /* With less, the device counts as so many times slower. */
 #define UPLOAD_BYTES_A_SECOND 4e9
 #define FORGIVENESS 0.99 /* A slow time shrinks with each batch, until it is measured again. */
 
@@ -199,26 +201,44 @@ static cistern_status answer_timed(void *context, struct cistern_worker *worker,
     return status;
 }
 
+/* Answers the first few queries, and gives the time that the team would take over the rest. */
+static cistern_status try_cpu(struct offload *offload, double *seconds, cistern_error *err)
+{
+    const struct cistern_questions *questions = offload->questions;
+    size_t threads = cistern_team_size(questions->scope->db->team);
+    size_t n = CISTERN_MAX(CISTERN_MIN(TRIAL_A_THREAD * threads, questions->n / 4), LEAST_TRIAL);
+    struct block trial = { questions };
+
+    CISTERN_TRY(
+        cistern_for_each(questions->scope, n, answer_timed, &trial, questions->cancel, err));
+    offload->first = n;
+    *seconds =
+        (double)trial.nanoseconds * 1e-9 * (double)(questions->n - n) / (double)(n * threads);
+    return CISTERN_OK;
+}
+
 /* The CPU's cores are divided among `n_racing` batches, while a trip to the device serves all. */
 static cistern_status race(struct offload *offload, struct cistern_segment *main, unsigned n_racing,
                            cistern_error *err)
 {
     const struct cistern_questions *questions = offload->questions;
-    const struct cistern_scope *scope = questions->scope;
     _Atomic double *device_time =
         &main->device_time[CISTERN_MIN(cistern_log2_ceil(questions->n), CISTERN_BATCH_SIZES - 1)];
-    struct block trial = { questions };
+    double cpu_seconds;
 
-    CISTERN_TRY(cistern_for_each(scope, TRIAL, answer_timed, &trial, questions->cancel, err));
-    offload->first = TRIAL;
-    double cpu_seconds = (double)trial.nanoseconds * 1e-9 / TRIAL * (double)(questions->n - TRIAL) /
-                         cistern_team_size(scope->db->team);
-
-    if (cpu_seconds * n_racing < LEAST_SECONDS || *device_time > n_racing ||
-        !lodge(offload, LEAST_GAINFUL, cpu_seconds)) {
+    /* A trial costs a short batch some time, so there is none while the device is behind. */
+    if (*device_time > n_racing) {
         *device_time = *device_time * FORGIVENESS;
         return finish(offload, false, err);
     }
+    CISTERN_TRY(try_cpu(offload, &cpu_seconds, err));
+    if (cpu_seconds * n_racing < LEAST_SECONDS) {
+        *device_time = TOO_SHORT;
+        return finish(offload, false, err);
+    }
+    if (!lodge(offload, LEAST_GAINFUL, cpu_seconds))
+        return finish(offload, false, err);
+
     double start = cistern_now();
 
     CISTERN_TRY(finish(offload, true, err));
