@@ -2,7 +2,7 @@
 #include "backend/resident.h"
 
 enum {
-    QUERIES_A_UNIT = 64, /* For each of the device's compute units. */
+    QUERIES_A_UNIT = 128, /* For each of the device's compute units. */
     MOST_QUERIES = 16384
 };
 
