@@ -46,6 +46,7 @@ server_files = \
 	%D%/console/json.js \
 	%D%/console/jsonl.js \
 	%D%/console/key.js \
+	%D%/console/labels.js \
 	%D%/console/layout.css \
 	%D%/console/lines.js \
 	%D%/console/load.js \
@@ -58,6 +59,7 @@ server_files = \
 	%D%/console/sample.js \
 	%D%/console/search.js \
 	%D%/console/source.js \
+	%D%/console/stats.js \
 	%D%/console/upload.js \
 	%D%/console/welcome.js
 EXTRA_DIST += $(server_files)

@@ -4,13 +4,17 @@ import { curlBox } from "./curl.js";
 import { button, el, empty, muted, problem, row, runner } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { bytes, count } from "./format.js";
+import { labelsView } from "./labels.js";
 import { loadView } from "./load.js";
 import { qualityView } from "./quality.js";
 import { searchView } from "./search.js";
+import { statsView } from "./stats.js";
 
 const TABS = [
   { path: "search", label: "Search", view: searchView, needsItems: true },
   { path: "duplicates", label: "Duplicates", view: duplicatesView, needsItems: true },
+  { path: "labels", label: "Labels", view: labelsView, needsItems: true },
+  { path: "stats", label: "Statistics", view: statsView, needsItems: true },
   { path: "index", label: "Index", view: qualityView, needsItems: true },
   { path: "load", label: "Load a file", view: loadView },
 ];

@@ -12,7 +12,8 @@ const LOW_SCORE = 0.2;
 const PATHS = { tables: "the hash tables", postings: "the postings", scan: "an exact scan" };
 
 export const thresholdInput = () => el("input", { type: "number", step: "any", placeholder: "any", class: "short" });
-export const thresholdField = (metric, input) => field(metric === "euclidean" ? "Within" : "At least", input);
+const thresholdName = (metric) => (metric === "euclidean" ? "Within" : "At least");
+export const thresholdField = (metric, input) => field(thresholdName(metric), input);
 
 function parseFilter(text) {
   try {
@@ -24,6 +25,11 @@ function parseFilter(text) {
 
 const hasMeasures = ({ type }) => type === "text" || type === "set";
 
+function measuresOf(collection) {
+  if (collection.forest) return [["", collection.metric], ["forest", "forest"]];
+  return hasMeasures(collection) ? MEASURES : [];
+}
+
 function containmentHint(collection, query, best) {
   if (!hasMeasures(collection) || query.id || query.measure || best.score >= LOW_SCORE) return null;
   return muted("Jaccard favours items as short as the query. To find those that hold it, score by containment.");
@@ -33,7 +39,7 @@ function resultsView(collection, query, { matches, explain }, milliseconds) {
   if (matches.length === 0) {
     return empty("Nothing matches", muted("Try another query, or loosen the threshold or filter."));
   }
-  const order = collection.metric === "euclidean" ? "nearest" : "best";
+  const order = collection.metric === "euclidean" && !query.measure ? "nearest" : "best";
   const how = `by ${PATHS[explain.path]} on ${explain.device === "cpu" ? "the CPU" : "OpenCL"}`;
   const found = `${count(matches.length, "result")}, ${order} first, ${how}.`;
   const rows = matches.map((match) => itemView(collection, match, scoreBadge(match.score)));
@@ -50,7 +56,8 @@ async function startersView(collection, signal) {
   return [muted("Or start from one of the first items:"), el("ol", { class: "card items" }, rows)];
 }
 
-function searchControls(collection, id) {
+/** The fields for one query, by content or by id. */
+export function queryControls(collection, id, heading) {
   const { label, example } = TYPES[collection.type];
   const kinds = [
     ["content", label],
@@ -58,24 +65,35 @@ function searchControls(collection, id) {
   ];
   const by = el("select", {}, options(kinds, id === null ? "content" : "id"));
   const query = el("input", { value: id, required: true, class: "wide", autocomplete: "off" });
-  const k = el("input", { type: "number", min: 1, max: 1000, value: 10, required: true, class: "short" });
-  const threshold = thresholdInput();
-  const filter = el("input", { placeholder: '{"lang": "en"}', class: "wide" });
-  const measure = el("select", {}, options(MEASURES));
 
   by.onchange = () => (query.placeholder = by.value === "id" ? "the id of a stored item" : example);
   by.onchange();
+  return {
+    fields: [field(heading, by), field("Query", query)],
+    read: () => (by.value === "id" ? { id: query.value } : contentOf(collection.type, query.value)),
+  };
+}
+
+function searchControls(collection, id) {
+  const query = queryControls(collection, id, "Search by");
+  const k = el("input", { type: "number", min: 1, max: 1000, value: 10, required: true, class: "short" });
+  const threshold = thresholdInput();
+  const filter = el("input", { placeholder: '{"lang": "en"}', class: "wide" });
+  const measure = el("select", {}, options(measuresOf(collection)));
+  const bar = thresholdField(collection.metric, threshold);
+
+  measure.onchange = () => (bar.firstChild.textContent = thresholdName(measure.value || collection.metric));
   const fields = [
-    row(field("Search by", by), field("Query", query), submit("Search")),
+    row(query.fields, submit("Search")),
     row(
-      hasMeasures(collection) && field("Score by", measure),
+      measure.length > 0 && field("Score by", measure),
       field("Results", k),
-      thresholdField(collection.metric, threshold),
+      bar,
       field("Metadata filter", filter),
     ),
   ];
   const read = () => ({
-    ...(by.value === "id" ? { id: query.value } : contentOf(collection.type, query.value)),
+    ...query.read(),
     k: k.valueAsNumber,
     threshold: threshold.value ? threshold.valueAsNumber : undefined,
     measure: measure.value || undefined,
