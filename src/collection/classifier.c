@@ -19,7 +19,7 @@ void cistern_classifier_free(struct cistern_classifier *classifier)
         return;
     cistern_charge_set(&classifier->charge, 0, NULL);
     cistern_model_free(classifier->forest);
-    cistern_array_free(classifier->bytes);
+    free(classifier->bytes);
     free(classifier);
 }
 
@@ -61,44 +61,49 @@ cistern_forest_summary cistern_forest_summary_of(const struct cistern_model *for
     return summary;
 }
 
-static cistern_status decode(struct cistern_classifier *classifier,
-                             const struct cistern_collection *collection, cistern_text bytes,
-                             cistern_error *err)
+cistern_status cistern_classifier_of(struct cistern_classifier **out,
+                                     const struct cistern_collection *collection,
+                                     struct cistern_model *forest, cistern_error *err)
 {
-    cistern_settings settings = cistern_forest_settings(collection, 0, 0);
-    cistern_status status =
-        settings.type != CISTERN_DENSE
-            ? CISTERN_EDAMAGED
-            : cistern_model_load(&classifier->forest, &settings, &collection->shape, bytes, err);
+    struct cistern_classifier *classifier = malloc(sizeof *classifier);
+    struct cistern_buffer saved = { 0 };
 
-    if (status == CISTERN_EDAMAGED)
-        return cistern_fail(err, CISTERN_EINVAL, "its forest is damaged, or has a newer format");
-    CISTERN_TRY(status);
-    return cistern_charge_set(&classifier->charge, classifier->forest->bytes, err);
+    if (!classifier)
+        return cistern_no_memory(err);
+    cistern_model_save(forest, &saved);
+    *classifier = (struct cistern_classifier){
+        .refs = 1,
+        .size = saved.size,
+        .bytes = saved.data,
+        .forest = cistern_model_share(forest),
+        .charge.budget = &collection->db->budget,
+    };
+    cistern_status status =
+        saved.failed ? cistern_no_memory(err)
+                     : cistern_charge_set(&classifier->charge, saved.size + forest->bytes, err);
+
+    if (status == CISTERN_OK)
+        *out = classifier;
+    else
+        cistern_classifier_free(classifier);
+    return status;
 }
 
 cistern_status cistern_classifier_new(struct cistern_classifier **out,
                                       const struct cistern_collection *collection,
                                       cistern_text bytes, cistern_error *err)
 {
-    struct cistern_classifier *classifier = malloc(sizeof *classifier);
-
-    if (!classifier)
-        return cistern_no_memory(err);
-    *classifier = (struct cistern_classifier){
-        .refs = 1,
-        .size = bytes.size,
-        .bytes = cistern_array_new(&collection->db->budget, bytes.size, 1, err),
-        .charge.budget = &collection->db->budget,
-    };
+    cistern_settings settings = cistern_forest_settings(collection, 0, 0);
+    struct cistern_model *forest;
     cistern_status status =
-        classifier->bytes ? decode(classifier, collection, bytes, err) : CISTERN_ENOMEM;
+        settings.type != CISTERN_DENSE
+            ? CISTERN_EDAMAGED
+            : cistern_model_load(&forest, &settings, &collection->shape, bytes, err);
 
-    if (status != CISTERN_OK) {
-        cistern_classifier_free(classifier);
-        return status;
-    }
-    memcpy(classifier->bytes, bytes.data, bytes.size);
-    *out = classifier;
-    return CISTERN_OK;
+    if (status == CISTERN_EDAMAGED)
+        return cistern_fail(err, CISTERN_EINVAL, "its forest is damaged, or has a newer format");
+    CISTERN_TRY(status);
+    status = cistern_classifier_of(out, collection, forest, err);
+    cistern_model_free(forest);
+    return status;
 }

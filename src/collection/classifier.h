@@ -11,7 +11,7 @@ struct cistern_classifier {
     size_t size;
     char *bytes; /* As stored. */
     struct cistern_model *forest;
-    struct cistern_charge charge; /* For the forest. */
+    struct cistern_charge charge; /* For both. */
 };
 
 /* The current one, for the caller to free; or NULL. */
@@ -26,7 +26,12 @@ cistern_settings cistern_forest_settings(const struct cistern_collection *collec
                                          uint32_t trees, uint32_t depth);
 cistern_forest_summary cistern_forest_summary_of(const struct cistern_model *forest);
 
-/* Checks `bytes`, which may come from a snapshot, and makes a classifier of a copy. */
+/* Of a forest that has just been trained, which it shares. */
+cistern_status cistern_classifier_of(struct cistern_classifier **out,
+                                     const struct cistern_collection *collection,
+                                     struct cistern_model *forest, cistern_error *err);
+
+/* Checks `bytes`, which may come from a snapshot, and makes their classifier. */
 cistern_status cistern_classifier_new(struct cistern_classifier **out,
                                       const struct cistern_collection *collection,
                                       cistern_text bytes, cistern_error *err);

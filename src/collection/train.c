@@ -18,12 +18,12 @@ struct lesson {
     const float **vectors;
     uint16_t *sorted_classes;
     struct cistern_planting planting;
-    struct cistern_buffer saved;
+    struct cistern_classifier *classifier;
 };
 
 static void forget(struct lesson *lesson)
 {
-    cistern_buffer_free(&lesson->saved);
+    cistern_classifier_free(lesson->classifier);
     cistern_planting_free(&lesson->planting);
     cistern_model_free(lesson->planting.model);
     cistern_array_free(lesson->sorted_classes);
@@ -68,36 +68,57 @@ static cistern_status find_classes(struct lesson *lesson, cistern_error *err)
     return CISTERN_OK;
 }
 
+/* Items without a label come last. */
+static cistern_status rank_items(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct lesson *lesson = context;
+
+    (void)err;
+    for (size_t i = begin; i < end; i++) {
+        uint64_t label = lesson->classes.of_rows[i];
+        uint64_t hash = cistern_id_hash(cistern_view_row(lesson->scope.view, lesson->places[i]).id);
+
+        lesson->order[i] =
+            (struct cistern_pair){ label << (64 - CISTERN_CLASS_BITS) | hash >> CISTERN_CLASS_BITS,
+                                   (uint32_t)i };
+    }
+    return CISTERN_OK;
+}
+
+static cistern_status fetch_examples(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct lesson *lesson = context;
+
+    (void)err;
+    for (size_t at = begin; at < end; at++) {
+        uint32_t i = lesson->order[at].row;
+
+        lesson->vectors[at] = cistern_view_row(lesson->scope.view, lesson->places[i]).point.values;
+        lesson->sorted_classes[at] = lesson->classes.of_rows[i];
+    }
+    return CISTERN_OK;
+}
+
 static cistern_status list_examples(struct lesson *lesson, cistern_error *err)
 {
+    enum {
+        GRAIN = 4096
+    };
     const struct cistern_classes *classes = &lesson->classes;
-    const struct cistern_view *view = lesson->scope.view;
-    struct cistern_workshop shop = { .budget = &lesson->scope.db->budget };
-    size_t n = classes->n_labelled;
+    cistern *db = lesson->scope.db;
+    struct cistern_workshop shop = { .budget = &db->budget };
+    size_t all = lesson->scope.count, n = classes->n_labelled;
 
-    if (!CISTERN_NEW_ARRAY(&shop, lesson->order, 2 * n, err) ||
+    if (!CISTERN_NEW_ARRAY(&shop, lesson->order, 2 * all, err) ||
         !CISTERN_NEW_ARRAY(&shop, lesson->vectors, n, err) ||
         !CISTERN_NEW_ARRAY(&shop, lesson->sorted_classes, n, err))
         return CISTERN_ENOMEM;
-    for (uint32_t i = 0, at = 0; at < n; i++) {
-        uint64_t label = classes->of_rows[i];
-        uint64_t hash = cistern_id_hash(cistern_view_row(view, lesson->places[i]).id);
-
-        if (label != CISTERN_NO_CLASS)
-            lesson->order[at++] = (struct cistern_pair){
-                label << (64 - CISTERN_CLASS_BITS) | hash >> CISTERN_CLASS_BITS, i
-            };
-    }
-    cistern_sort_pairs(lesson->order, lesson->order + n, n);
-    for (size_t at = 0; at < n; at++) {
-        uint32_t i = lesson->order[at].row;
-
-        lesson->vectors[at] = cistern_view_row(view, lesson->places[i]).point.values;
-        lesson->sorted_classes[at] = classes->of_rows[i];
-    }
+    CISTERN_TRY(cistern_parallel(db->team, all, GRAIN, rank_items, lesson, err));
+    cistern_sort_pairs(lesson->order, lesson->order + all, all);
+    CISTERN_TRY(cistern_parallel(db->team, n, GRAIN, fetch_examples, lesson, err));
     lesson->planting.examples = (struct cistern_examples){
         .n = n,
-        .skipped = lesson->scope.count - n,
+        .skipped = all - n,
         .vectors = lesson->vectors,
         .classes = lesson->sorted_classes,
         .n_classes = classes->n,
@@ -131,10 +152,8 @@ static cistern_status learn(struct lesson *lesson, struct cistern_collection *co
     CISTERN_TRY(cistern_backend_plant(db->backend, planting, &on_device, err));
     lesson->report = (cistern_training_report){ cistern_forest_summary_of(planting->model),
                                                 on_device ? "opencl" : "cpu" };
-    cistern_model_save(planting->model, &lesson->saved);
-    if (lesson->saved.failed)
-        return cistern_no_memory(err);
-    return cistern_teach(collection, (cistern_text){ lesson->saved.data, lesson->saved.size }, err);
+    CISTERN_TRY(cistern_classifier_of(&lesson->classifier, collection, planting->model, err));
+    return cistern_write_classifier(collection, lesson->classifier, err);
 }
 
 struct training {

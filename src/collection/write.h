@@ -33,6 +33,10 @@ cistern_status cistern_write_rows(struct cistern_collection *collection,
 
 /* Replaces the collection's classifier; see classifier.h. CISTERN_ENOTFOUND if it has been dropped.
  */
+cistern_status cistern_write_classifier(struct cistern_collection *collection,
+                                        struct cistern_classifier *classifier, cistern_error *err);
+
+/* The same from its bytes. */
 cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
                              cistern_error *err);
 

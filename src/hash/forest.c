@@ -78,21 +78,24 @@ static void walk(uint32_t *leaves, struct walker *walkers, size_t n,
 
 /* Many rows go down one tree at a time, while it is in the cache. Few go down many. */
 static void descend_block(uint32_t *keys, const struct cistern_model *model, const uint8_t *codes,
-                          size_t n)
+                          size_t n, const bool *skip)
 {
     const struct cistern_forest *forest = model->state;
     size_t n_trees = model->index.tables;
     struct walker walkers[WALKERS];
-    uint32_t leaves[WALKERS];
+    uint32_t leaves[WALKERS] = { 0 };
 
     for (size_t first = 0, end; first < n_trees; first = end) {
-        uint16_t place = 0;
+        uint16_t place = 0, n_walkers = 0;
 
         end = CISTERN_MIN(first + WALKERS / n, n_trees);
         for (size_t tree = first; tree < end; tree++)
-            for (size_t row = 0; row < n; row++, place++)
-                walkers[place] = (struct walker){ forest->roots[tree], (uint16_t)row, place };
-        walk(leaves, walkers, place, forest->nodes, codes, cistern_padded_dim(model->shape.dim));
+            for (size_t row = 0; row < n; row++, place++) {
+                walkers[n_walkers] = (struct walker){ forest->roots[tree], (uint16_t)row, place };
+                n_walkers += !skip || !skip[row * n_trees + tree];
+            }
+        walk(leaves, walkers, n_walkers, forest->nodes, codes,
+             cistern_padded_dim(model->shape.dim));
         for (size_t tree = first; tree < end; tree++)
             for (size_t row = 0; row < n; row++)
                 keys[row * n_trees + tree] = leaves[(tree - first) * n + row];
@@ -100,12 +103,13 @@ static void descend_block(uint32_t *keys, const struct cistern_model *model, con
 }
 
 void cistern_forest_descend(uint32_t *keys, const struct cistern_model *model, const uint8_t *codes,
-                            size_t n)
+                            size_t n, const bool *skip)
 {
     for (size_t row = 0; row < n; row += WALKERS)
         descend_block(keys + row * model->index.tables, model,
                       codes + row * cistern_padded_dim(model->shape.dim),
-                      CISTERN_MIN(n - row, WALKERS));
+                      CISTERN_MIN(n - row, WALKERS),
+                      skip ? skip + row * model->index.tables : NULL);
 }
 
 static bool hash(uint32_t *keys, const struct cistern_model *model,
@@ -120,7 +124,7 @@ static bool hash(uint32_t *keys, const struct cistern_model *model,
     for (size_t i = begin; i < end; i++)
         cistern_forest_encode(codes + (i - begin) * stride, model,
                               cistern_point_at(points, i).values);
-    cistern_forest_descend(keys, model, codes, end - begin);
+    cistern_forest_descend(keys, model, codes, end - begin, NULL);
     return true;
 }
 

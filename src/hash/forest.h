@@ -50,9 +50,10 @@ bool cistern_forest_load(struct cistern_model *model, cistern_text state);
 /* Writes a byte for each coordinate. Trees see vectors as given, whatever the metric. */
 void cistern_forest_encode(uint8_t *codes, const struct cistern_model *model, const float *values);
 
-/* Each tree's key for each of `n` rows, which lie cistern_padded_dim() bytes apart. */
+/* Each tree's key for each of `n` rows, which lie cistern_padded_dim() bytes apart. If there is a
+ * flag for each key in `skip`, those that are set get no meaningful key. */
 void cistern_forest_descend(uint32_t *keys, const struct cistern_model *model, const uint8_t *codes,
-                            size_t n);
+                            size_t n, const bool *skip);
 
 /* Adds up trees' votes. A tree shares its vote out as the counts in the leaf do. */
 struct cistern_poll {

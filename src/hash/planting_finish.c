@@ -7,7 +7,7 @@
 
 enum {
     MOST_JUDGED = 5000, /* For a standard error of 0.007 at worst. */
-    JUDGED_AT_ONCE = 256
+    JUDGED_AT_ONCE = 160
 };
 
 struct transplant {
@@ -135,25 +135,31 @@ static cistern_status assemble(struct cistern_planting *planting, cistern_error 
 struct trial {
     const struct cistern_planting *planting;
     uint32_t n;
+    uint32_t phases[CISTERN_MAX_TREES];
     atomic_uint held_out, correct;
 };
 
-static bool in_bag(const struct cistern_planting *planting, uint32_t tree, uint32_t row)
+/* Which trees have the row in their bags: cistern_spread(), solved for the place. */
+static void find_bags(bool *seen, const struct trial *trial, uint32_t row)
 {
-    uint32_t n = (uint32_t)planting->examples.n, bag = planting->bag;
-    uint32_t phase = cistern_bag_phase(tree, planting->model->index.tables, n);
-    uint32_t first_not_before = (uint32_t)(((uint64_t)row * bag + n - 1 - phase) / n);
+    const struct cistern_planting *planting = trial->planting;
+    uint32_t n = (uint32_t)planting->examples.n,
+             start = (uint32_t)((uint64_t)row * planting->bag % n);
 
-    return first_not_before < bag && cistern_spread(first_not_before, bag, n, phase) == row;
+    for (size_t tree = 0; tree < planting->model->index.tables; tree++) {
+        uint32_t phase = trial->phases[tree];
+
+        seen[tree] = phase - start + (phase < start ? n : 0) < planting->bag;
+    }
 }
 
 static void judge(struct trial *trial, struct cistern_poll *poll, const uint32_t *keys,
-                  uint32_t row)
+                  const bool *seen, uint32_t row)
 {
     const struct cistern_planting *planting = trial->planting;
 
-    for (uint32_t tree = 0; tree < planting->model->index.tables; tree++)
-        if (!in_bag(planting, tree, row))
+    for (size_t tree = 0; tree < planting->model->index.tables; tree++)
+        if (!seen[tree])
             cistern_poll_add(poll, planting->model->state, keys, tree, tree + 1);
     cistern_poll_rank(poll);
     trial->held_out += poll->n > 0;
@@ -170,6 +176,7 @@ static cistern_status judge_some(void *context, size_t begin, size_t end, cister
     size_t stride = cistern_padded_dim(model->shape.dim);
     uint32_t all = (uint32_t)planting->examples.n, rows[JUDGED_AT_ONCE];
     uint32_t *keys = cistern_array_new(planting->budget, n, n_trees * sizeof *keys + stride, err);
+    bool seen[JUDGED_AT_ONCE * CISTERN_MAX_TREES];
     struct cistern_poll poll;
 
     if (!keys)
@@ -180,12 +187,13 @@ static cistern_status judge_some(void *context, size_t begin, size_t end, cister
         uint32_t phase = cistern_below(cistern_random(all, begin + i), all - trial->n + 1);
 
         rows[i] = cistern_spread((uint32_t)(begin + i), trial->n, all, phase);
+        find_bags(seen + i * n_trees, trial, rows[i]);
         cistern_forest_encode(codes + i * stride, model, planting->examples.vectors[rows[i]]);
     }
-    cistern_forest_descend(keys, model, codes, n);
+    cistern_forest_descend(keys, model, codes, n, seen);
     cistern_poll_init(&poll, model->state);
     for (size_t i = 0; i < n; i++)
-        judge(trial, &poll, keys + i * n_trees, rows[i]);
+        judge(trial, &poll, keys + i * n_trees, seen + i * n_trees, rows[i]);
     cistern_array_free(keys);
     return CISTERN_OK;
 }
@@ -193,7 +201,10 @@ static cistern_status judge_some(void *context, size_t begin, size_t end, cister
 cistern_status cistern_planting_finish(struct cistern_planting *planting, cistern_error *err)
 {
     struct trial trial = { planting, (uint32_t)CISTERN_MIN(planting->examples.n, MOST_JUDGED) };
+    uint32_t n_trees = planting->model->index.tables;
 
+    for (uint32_t tree = 0; tree < n_trees; tree++)
+        trial.phases[tree] = cistern_bag_phase(tree, n_trees, (uint32_t)planting->examples.n);
     CISTERN_TRY(assemble(planting, err));
     CISTERN_TRY(cistern_parallel(planting->team, trial.n, JUDGED_AT_ONCE, judge_some, &trial, err));
 
