@@ -16,3 +16,4 @@ include tests/search.am
 include tests/http/Makefile.inc
 include tests/packages.am
 include tests/console.am
+include tests/labels.am

@@ -203,6 +203,55 @@ static cistern_status look_inside(struct scene *scene, cistern_error *err)
     return status;
 }
 
+static cistern_status classify(struct scene *scene, cistern_error *err)
+{
+    cistern_search_options options = { .k = 3, .recall = 1 };
+    cistern_verdicts *out;
+    cistern_status status =
+        cistern_classify(scene->db, &out, "c", "group", scene->batch, 2, &options, err);
+
+    if (status != CISTERN_OK)
+        return status;
+    for (size_t i = 0; i < out->n_verdicts; i++)
+        for (size_t at = 0; at < out->verdicts[i].n_votes; at++)
+            absorb(&scene->outcome, (uint64_t)out->verdicts[i].votes[at].label.data[0]);
+    cistern_verdicts_free(out);
+    return CISTERN_OK;
+}
+
+static cistern_status train_and_use(struct scene *scene, cistern_error *err)
+{
+    cistern_train_options training = { "group", .trees = 2 };
+    cistern_search_options options = { .measure = CISTERN_BY_FOREST };
+    cistern_training_report report;
+    cistern_results *out;
+
+    if (scene->type != CISTERN_DENSE)
+        return CISTERN_OK;
+    cistern_status status = cistern_train(scene->db, &report, "c", &training, err);
+
+    if (status == CISTERN_OK) {
+        absorb(&scene->outcome, report.forest.model);
+        status = classify(scene, err);
+    }
+    if (status == CISTERN_OK)
+        status = cistern_search(scene->db, &out, "c", scene->batch, 2, &options, err);
+    return absorb_results(scene, status, &out);
+}
+
+static cistern_status statistics(struct scene *scene, cistern_error *err)
+{
+    cistern_stats_options options = { scene->type == CISTERN_DENSE ? CISTERN_COVARIANCE
+                                                                   : CISTERN_NO_MATRIX,
+                                      filter };
+    cistern_stats *out = NULL;
+    cistern_status status = cistern_get_stats(scene->db, &out, "c", &options, err);
+
+    absorb(&scene->outcome, out ? out->count : 0);
+    cistern_stats_free(out);
+    return status;
+}
+
 /* clang-format off */
 #define CALL(function, indexed) { #function, function, indexed }
 /* clang-format on */
@@ -218,7 +267,8 @@ static const struct call {
     CALL(restore, true),          CALL(snapshot, false),      CALL(search_exactly, true),
     CALL(measure_recall, true),   CALL(get, false),           CALL(export, false),
     CALL(pairs, false),           CALL(groups, false),        CALL(graph, false),
-    CALL(look_inside, true),
+    CALL(look_inside, true),      CALL(classify, false),      CALL(train_and_use, false),
+    CALL(statistics, false),
 };
 
 /* ---- Failing them ---- */
