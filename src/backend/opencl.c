@@ -6,6 +6,7 @@ extern const unsigned char cistern_opencl_source[]; /* Made from cl/ by the buil
 
 enum {
     NVIDIA = 0x10de,
+    TILES_A_DEVICE = 32,    /* A tile's buffers are kept, and must leave room for indexes. */
     LARGEST_TILE = 32 << 20 /* Enough to fill a GPU, and few enough rows to overlap the tiles. */
 };
 
@@ -87,7 +88,7 @@ void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
     cl->memory = memory;
     cl->largest_buffer = largest;
     cl->compute_units = units;
-    cl->tile_bytes = CISTERN_MIN(largest / 4, LARGEST_TILE);
+    cl->tile_bytes = CISTERN_MIN(CISTERN_MIN(largest / 4, memory / TILES_A_DEVICE), LARGEST_TILE);
     MAKE(cl, cl->context, clCreateContext, NULL, 1, &device, NULL, NULL);
     MAKE(cl, cl->queue, clCreateCommandQueue, cl->context, device, 0);
     build(cl, device);

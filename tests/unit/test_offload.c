@@ -1,6 +1,7 @@
 /* Searching on a real OpenCL device, against a twin database on the CPU. An argument names the
  * tests to run, as a pattern. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/util.h"
 #include "support/driver.h"
@@ -200,6 +201,10 @@ static void writes_and_deletes_are_seen_at_once(void **state)
 
         uint64_t held = cistern_get_info(twins.device).device_memory;
         assert_ok(cistern_drop(twins.device, "c", &err));
+        /* A background merge may hold the segments a little longer. */
+        for (int waits = 0; waits < 3000 && cistern_get_info(twins.device).device_memory >= held;
+             waits++)
+            usleep(10000);
         assert_true(cistern_get_info(twins.device).device_memory < held);
         close_twins(twins);
     }

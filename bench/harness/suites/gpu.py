@@ -109,7 +109,9 @@ def torch_trial(base: Matrix, queries: Matrix, judge: Judge) -> Trial:
         blocks = (torch.from_numpy(queries).cuda() * scale).half().split(TORCH_BLOCK)
         return torch.cat([linear(b, rows, halves).topk(K)[1] for b in blocks]).cpu().numpy()
 
-    return Trial("PyTorch", "exact, float16", judge(search()[:N_JUDGED]), search, count=len(queries))
+    return Trial(
+        "PyTorch", "exact, float16", judge(search()[:N_JUDGED]), search, count=len(queries)
+    )
 
 
 def faiss_trials(base: Matrix, queries: Matrix, judge: Judge) -> Iterator[Trial]:
@@ -207,7 +209,9 @@ def graphs(data: Dataset, build: Path, recall: float, judge: Judge) -> None:
         seconds = collection.build_cost.wall, cost.wall, collection.build_cost.wall + cost.wall
         rows.append([tool(device), f"{judge(found):.3f}", *map(report.figure, seconds)])
     headers = ("Tool", "Recall", "Build, s", "Graph, s", "Total, s")
-    report.table(f"Graph of {len(items.array):,}, k = {K}, recall {recall}: {data.name}", headers, rows)
+    report.table(
+        f"Graph of {len(items.array):,}, k = {K}, recall {recall}: {data.name}", headers, rows
+    )
 
 
 def hashing(data: Dataset, build: Path) -> None:
