@@ -123,6 +123,11 @@ size_t cistern_csv_count_cells(cistern_text line, unsigned char delimiter, bool 
     return n;
 }
 
+bool cistern_csv_quotes_a_delimiter(const struct cistern_csv *csv)
+{
+    return csv->bytes.size && memchr(csv->bytes.data, csv->delimiter, csv->bytes.size);
+}
+
 bool cistern_csv_hides_rows(const struct cistern_csv *csv, cistern_text raw, char line_end,
                             struct cistern_row_look look)
 {
@@ -131,8 +136,8 @@ bool cistern_csv_hides_rows(const struct cistern_csv *csv, cistern_text raw, cha
     size_t n_lines = 0, n_rows = 0;
 
     look.spaced |= opening && opening - raw.data >= 2 && !memcmp(opening - 2, spaced_quote, 3);
-    if (cistern_csv_count_cells(raw, csv->delimiter, true) == csv->n_cells)
-        return false; /* No delimiter is inside the quotes. */
+    if (!cistern_csv_quotes_a_delimiter(csv))
+        return false;
     for (const char *at = raw.data, *end = at + raw.size; at < end;) {
         const char *found = memchr(at, line_end, (size_t)(end - at));
         cistern_text line = { at, (size_t)((found ? found + 1 : end) - at) };

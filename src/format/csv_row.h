@@ -41,6 +41,9 @@ cistern_text cistern_csv_cell(const struct cistern_csv *csv, size_t i);
  * space is taken for punctuation. */
 size_t cistern_csv_count_cells(cistern_text line, unsigned char delimiter, bool spaced);
 
+/* Whether a cell of the row that was last read holds the delimiter. */
+bool cistern_csv_quotes_a_delimiter(const struct cistern_csv *csv);
+
 /* What a table's rows look like, as far as it has been read. */
 struct cistern_row_look {
     size_t fewest, most; /* Cells. */

@@ -28,7 +28,8 @@ struct table {
     cistern_type type;
     bool under_a_title;
     struct cistern_row_look look;
-    uint64_t tallest_line, tallest_span; /* Of the row of most lines, in a table of one column. */
+    bool writer_quotes;                  /* An earlier row needed its quotes. */
+    uint64_t tallest_line, tallest_span; /* Of the doubtful row of most lines that was let pass. */
     struct column *columns;              /* Owned. Known if metadata is gathered. */
 };
 
@@ -50,7 +51,8 @@ static cistern_text *copy_cells(const struct cistern_csv *csv, size_t n,
 }
 
 /* A cell that starts with a stray quote, and a later one that ends with one, make the rows between
- * them one well-formed cell. Nothing in the file says which was meant. */
+ * them one well-formed cell. That is only noted where to stop would refuse most sound files: once
+ * the writer has shown that it quotes, and with one column, where any line looks like a row. */
 static cistern_status check_span(struct cistern_reader *reader, struct cistern_place end,
                                  cistern_error *err)
 {
@@ -58,32 +60,39 @@ static cistern_status check_span(struct cistern_reader *reader, struct cistern_p
     struct cistern_input *input = &reader->input;
     cistern_text raw;
 
-    if (end.lines < 2 || reader->options.quoting != CISTERN_GUESS_QUOTING)
+    if (reader->options.quoting != CISTERN_GUESS_QUOTING)
         return CISTERN_OK;
-    if (reader->layout.n_columns == 1 && end.lines > table->tallest_span) {
+    CISTERN_TRY(cistern_input_peek(input, &raw, end.bytes, err));
+    raw.size = end.bytes;
+
+    bool one_column = reader->layout.n_columns == 1;
+    if (end.lines < 2 ||
+        !(one_column || cistern_csv_hides_rows(&table->csv, raw, input->line_end, table->look))) {
+        table->writer_quotes =
+            table->writer_quotes || end.lines > 1 || cistern_csv_quotes_a_delimiter(&table->csv);
+        return CISTERN_OK;
+    }
+    if (!one_column && !table->writer_quotes)
+        return cistern_fail(
+            err, CISTERN_EINVAL,
+            "a quote opens here and closes on line %" PRIu64 ", around what look like "
+            "rows; say --quoting none if they are, or --quoting csv if they are one cell",
+            input->line + end.lines - 1);
+    if (end.lines > table->tallest_span) {
         table->tallest_line = input->line;
         table->tallest_span = end.lines;
     }
-    CISTERN_TRY(cistern_input_peek(input, &raw, end.bytes, err));
-    raw.size = end.bytes;
-    if (!cistern_csv_hides_rows(&table->csv, raw, input->line_end, table->look))
-        return CISTERN_OK;
-    return cistern_fail(
-        err, CISTERN_EINVAL,
-        "a quote opens here and closes on line %" PRIu64 ", around what look like "
-        "rows; say --quoting none if they are, or --quoting csv if they are one cell",
-        input->line + end.lines - 1);
+    return CISTERN_OK;
 }
 
-/* With one column any line looks like a row, so to doubt them would refuse most sound files. */
 static void note_tallest_row(const struct cistern_reader *reader)
 {
     const struct table *table = reader->state;
 
     if (table->tallest_span)
         cistern_reader_note(reader, table->tallest_line,
-                            "the longest quoted cell runs from here to line %" PRIu64
-                            "; if each line is a row, say --quoting none",
+                            "this is read as one row up to line %" PRIu64
+                            ", as its quotes say; if each line is a row, say --quoting none",
                             table->tallest_line + table->tallest_span - 1);
 }
 
@@ -205,6 +214,7 @@ static cistern_status read_header(struct cistern_reader *reader, cistern_error *
     if (reader->layout.empty)
         return CISTERN_OK;
 
+    table->writer_quotes = false;
     table->look = (struct cistern_row_look){ csv->width, SIZE_MAX };
     CISTERN_TRY(check_span(reader, end, err));
     CISTERN_TRY(cistern_reader_keep(reader, &header, end, &reader->arena, err));

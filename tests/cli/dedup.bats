@@ -113,7 +113,16 @@ load cli
     cistern dedup two.tsv --quoting csv
     said 'kept 110 of 110'
     cistern dedup one.tsv
-    said 'line 11: the longest quoted cell runs from here to line 901'
+    said 'line 11: this is read as one row up to line 901'
+}
+
+@test "a table that has needed its quotes is trusted with them" {
+    lines a.csv id,text '1,"a, b"' '2,"f(' 'x,y)"'
+    lines b.tsv $'id\ttext' $'1\t"a' 'b"' $'2\t"def f():' $'\tpass"'
+    cistern dedup a.csv
+    said 'line 3: this is read as one row up to line 4'
+    cistern dedup b.tsv
+    said 'kept 2 of 2'
 }
 
 @test "a piped table is read as one, or pointed out" {
