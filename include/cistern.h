@@ -587,6 +587,7 @@ typedef struct {
     uint64_t cpu_batches, opencl_batches, device_fallbacks;
     uint64_t device_memory; /* Bytes held on the device. */
     uint64_t commits, merges;
+    uint64_t max_item_memory, item_memory; /* The share of live items. Writes stop at the first. */
 } cistern_info;
 
 CISTERN_API cistern_info cistern_get_info(cistern *db);

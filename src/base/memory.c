@@ -35,27 +35,67 @@ struct header {
     enum home home;
 };
 
+static bool try_to_take(struct cistern_budget *budget, size_t bytes)
+{
+    size_t used = atomic_load(&budget->used);
+
+    while (bytes <= budget->limit - used)
+        if (atomic_compare_exchange_weak(&budget->used, &used, used + bytes))
+            return true;
+    return false;
+}
+
+static bool take_from_caches(struct cistern_budget *budget, size_t bytes)
+{
+    pthread_mutex_lock(&budget->lock);
+    bool taken = try_to_take(budget, bytes);
+
+    for (bool any = bytes <= budget->limit; any && !taken;) {
+        any = false;
+        for (struct cistern_cache *cache = LIST_FIRST(&budget->caches); cache && !taken;
+             cache = LIST_NEXT(cache, link)) {
+            any |= cache->shed(cache);
+            taken = try_to_take(budget, bytes);
+        }
+    }
+    pthread_mutex_unlock(&budget->lock);
+    return taken;
+}
+
 cistern_status cistern_budget_take(struct cistern_budget *budget, size_t bytes, cistern_error *err)
 {
-    size_t used = budget ? atomic_load(&budget->used) : 0;
-
-    while (budget) {
-        if (bytes > budget->limit - used)
-            return cistern_fail(err, CISTERN_ENOMEM,
-                                "this needs %.1f MiB more memory, but %.1f MiB of the %.1f MiB "
-                                "allowed are in use; delete items or raise max-memory",
-                                (double)bytes / 0x1p20, (double)used / 0x1p20,
-                                (double)budget->limit / 0x1p20);
-        if (atomic_compare_exchange_weak(&budget->used, &used, used + bytes))
-            break;
-    }
-    return CISTERN_OK;
+    if (!budget || try_to_take(budget, bytes) || take_from_caches(budget, bytes))
+        return CISTERN_OK;
+    atomic_fetch_add(&budget->refusals, 1);
+    return cistern_fail(err, CISTERN_ENOMEM,
+                        "this needs %.1f MiB more memory, but %.1f MiB of the %.1f MiB "
+                        "allowed are in use; delete items or raise max-memory",
+                        (double)bytes / 0x1p20, (double)atomic_load(&budget->used) / 0x1p20,
+                        (double)budget->limit / 0x1p20);
 }
 
 void cistern_budget_give(struct cistern_budget *budget, size_t bytes)
 {
     if (budget)
         atomic_fetch_sub(&budget->used, bytes);
+}
+
+void cistern_budget_add_cache(struct cistern_budget *budget, struct cistern_cache *cache)
+{
+    if (!budget)
+        return;
+    pthread_mutex_lock(&budget->lock);
+    LIST_INSERT_HEAD(&budget->caches, cache, link);
+    pthread_mutex_unlock(&budget->lock);
+}
+
+void cistern_budget_remove_cache(struct cistern_budget *budget, struct cistern_cache *cache)
+{
+    if (!budget)
+        return;
+    pthread_mutex_lock(&budget->lock);
+    LIST_REMOVE(cache, link);
+    pthread_mutex_unlock(&budget->lock);
 }
 
 cistern_status cistern_charge_set(struct cistern_charge *charge, size_t bytes, cistern_error *err)
@@ -77,8 +117,8 @@ static void *array_at(struct header header)
 {
     char *start = header.base;
 
-    assert(start);
     start += -(uintptr_t)start % LINE;
+    assert(start);
     memcpy(start, &header, sizeof header);
     return start + LINE;
 }

@@ -3,16 +3,32 @@
 #define CISTERN_BASE_MEMORY_H
 
 #include <cistern.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
+/* Holds memory that can be made again, and gives it up before any other use is refused. */
+struct cistern_cache {
+    LIST_ENTRY(cistern_cache) link;
+
+    /* Frees a part, or gives false. May be called from any thread that takes from the budget. */
+    bool (*shed)(struct cistern_cache *cache);
+};
+
+/* Start it zeroed but for the limit. */
 struct cistern_budget {
     size_t limit;
     atomic_size_t used;
+    atomic_size_t refusals;
+    pthread_mutex_t lock; /* Guards the list, and is held while a cache sheds. */
+    LIST_HEAD(, cistern_cache) caches;
 };
 
 /* NULL is a budget without a limit. */
 cistern_status cistern_budget_take(struct cistern_budget *budget, size_t bytes, cistern_error *err);
 void cistern_budget_give(struct cistern_budget *budget, size_t bytes);
+void cistern_budget_add_cache(struct cistern_budget *budget, struct cistern_cache *cache);
+void cistern_budget_remove_cache(struct cistern_budget *budget, struct cistern_cache *cache);
 
 /* A running total that counts against a budget, for memory that is allocated elsewhere. */
 struct cistern_charge {

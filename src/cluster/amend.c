@@ -74,7 +74,7 @@ static cistern_status admit(const struct write *write, uint64_t n_before, size_t
     double backlog = fmax((double)n_before / n_shards - n_held, 0) * each_old;
 
     cistern_view_free(view);
-    return growth > 0 ? cistern_admit(db, (size_t)(growth + backlog), err) : CISTERN_OK;
+    return growth > 0 ? cistern_admit(db, (size_t)(growth + backlog), 0, err) : CISTERN_OK;
 }
 
 static cistern_status put_rows(const struct write *write, struct cistern_visit *visit,

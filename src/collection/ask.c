@@ -195,7 +195,7 @@ static cistern_status take_steps(void *context, size_t begin, size_t end, cister
         return cistern_no_memory(err);
     for (size_t i = begin; i < end && status == CISTERN_OK; i++) {
         status = steps->step(steps->context, worker, i, err);
-        cistern_arena_clear(&worker->digester.arena);
+        cistern_digester_clear(&worker->digester);
     }
     cistern_worker_give(steps->scope->db, worker);
     if (steps->scope->db->spill)

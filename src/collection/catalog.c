@@ -85,11 +85,13 @@ static cistern_status find(cistern *db, struct cistern_collection **out, const c
 
     if (!collection)
         return cistern_no_such_collection(name, err);
-    if (collection->damaged) {
+    if (collection->set_aside != CISTERN_OK) {
+        cistern_status status = collection->set_aside;
+
         if (err)
-            *err = collection->damage;
+            *err = collection->why;
         cistern_collection_free(collection);
-        return CISTERN_EDAMAGED;
+        return status;
     }
     *out = collection;
     return CISTERN_OK;

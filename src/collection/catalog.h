@@ -15,10 +15,10 @@ cistern_status cistern_word_damage(cistern_status status, const char *name, cist
 /* What is in memory now, whatever a cluster's database says. */
 __typeof__(cistern_list) cistern_catalog_list;
 
-/* Likewise. For the caller to free; or NULL. It may be damaged. */
+/* Likewise. For the caller to free; or NULL. It may be set aside. */
 struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name);
 
-/* With every acknowledged write, or with the error for a name that is bad, unknown or damaged. */
+/* With every acknowledged write, or with the error for a name that is bad, unknown or set aside. */
 cistern_status cistern_catalog_find(cistern *db, struct cistern_collection **out, const char *name,
                                     cistern_error *err);
 

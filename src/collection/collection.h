@@ -21,8 +21,8 @@ struct cistern_collection {
     cistern_settings settings; /* With defaults filled in, except in `index`. */
     struct cistern_shape shape;
     struct cistern_scorer scorer;
-    bool damaged; /* Then only `name`, `number` and `damage` hold. */
-    cistern_error damage;
+    cistern_status set_aside; /* Unless this is CISTERN_OK, only `name`, `number` and `why` hold. */
+    cistern_error why;
 
     /* These change only before the collection is in the catalog. */
     enum cistern_phase phase;

@@ -6,6 +6,7 @@
 #include "collection/catalog.h"
 #include "collection/cluster.h"
 #include "collection/load.h"
+#include "collection/prepare.h"
 #include "collection/upkeep.h"
 #include "config.h"
 
@@ -89,7 +90,9 @@ struct cistern_worker *cistern_worker_take(cistern *db)
     if (worker)
         db->idle_workers = worker->next;
     pthread_mutex_unlock(&db->workers_lock);
-    return worker ? worker : calloc(1, sizeof *worker);
+    if (!worker && (worker = calloc(1, sizeof *worker)))
+        worker->digester.charge.budget = &db->budget;
+    return worker;
 }
 
 static size_t scratch_bytes(const struct cistern_worker *worker)
@@ -107,7 +110,7 @@ void cistern_worker_give(cistern *db, struct cistern_worker *worker)
         free_worker(worker);
         return;
     }
-    cistern_arena_clear(&worker->digester.arena);
+    cistern_digester_clear(&worker->digester);
     pthread_mutex_lock(&db->workers_lock);
     worker->next = db->idle_workers;
     db->idle_workers = worker;
@@ -131,6 +134,8 @@ cistern_info cistern_get_info(cistern *db)
         .threads = cistern_team_size(db->team),
         .max_memory = db->budget.limit,
         .used_memory = atomic_load(&db->budget.used),
+        .max_item_memory = cistern_item_room(db),
+        .item_memory = atomic_load(&db->live_bytes),
         .commits = atomic_load(&db->commits),
         .merges = atomic_load(&db->merges),
     };

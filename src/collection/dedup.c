@@ -199,10 +199,21 @@ static cistern_status drop_repeats(struct cistern_edit *edit, cistern_error *err
     return CISTERN_OK;
 }
 
+static void forget_decisions(struct dedup *dedup)
+{
+    cistern_view_free(dedup->results->views[0]);
+    dedup->results->views[0] = NULL;
+    for (size_t i = 0; i < dedup->n; i++) {
+        dedup->unchanged[i] = false;
+        dedup->results->answers[i] = cistern_empty_answer((cistern_match){ 0 });
+    }
+}
+
 static cistern_status keep_new(struct cistern_edit *edit, void *context, cistern_error *err)
 {
     struct dedup *dedup = context;
 
+    forget_decisions(dedup);
     CISTERN_TRY(decide(dedup, edit->before, err));
     for (uint32_t i = 0; i < dedup->n; i++)
         if (!kept(dedup, i))

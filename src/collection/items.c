@@ -40,6 +40,7 @@ static cistern_status kill_ids(struct cistern_edit *edit, void *context, cistern
     struct deletion *deletion = context;
     struct cistern_place place;
 
+    deletion->which.n_deleted = 0;
     for (size_t i = 0; i < deletion->which.n_ids; i++)
         if (cistern_view_find(edit->draft, &place, deletion->which.ids[i])) {
             CISTERN_TRY(cistern_edit_kill(edit, place, err));

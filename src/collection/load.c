@@ -64,24 +64,33 @@ cistern_status cistern_load_finish(struct cistern_collection *collection, cister
     return status;
 }
 
-static cistern_status set_aside(struct cistern_collection *collection, const cistern_error *cause,
-                                cistern_error *err)
+static cistern_status set_aside(struct cistern_collection *collection, cistern_status status,
+                                const cistern_error *cause, cistern_error *err)
 {
     struct cistern_view *empty = cistern_view_splice(NULL, 0, 0, NULL);
 
     if (!empty)
         return cistern_no_memory(err);
     cistern_collection_publish(collection, empty, false);
-    collection->damaged = true;
-    collection->damage = *cause;
-    cistern_word_damage(CISTERN_EDAMAGED, collection->name.text, &collection->damage);
-    cistern_log(&collection->db->log, "%s", collection->damage.message);
+    cistern_model_free(collection->trained);
+    collection->trained = NULL;
+    collection->set_aside = status;
+    collection->why = *cause;
+    if (status == CISTERN_ENOMEM)
+        cistern_error_set(&collection->why,
+                          "collection \"%s\" did not fit in memory at start-up; its items are safe "
+                          "on disk: restart with a higher max-memory, or delete it",
+                          collection->name.text);
+    cistern_word_damage(status, collection->name.text, &collection->why);
+    cistern_log(&collection->db->log, "%s", collection->why.message);
     return CISTERN_OK;
 }
 
 static cistern_status load(struct cistern_collection *collection, cistern_error *err)
 {
     struct cistern_loader loader = cistern_loader_for(collection);
+    const struct cistern_budget *budget = &collection->db->budget;
+    size_t refusals = atomic_load(&budget->refusals);
     cistern_error cause;
     cistern_status status =
         cistern_store_load(collection->db->store, collection->number, &loader, &cause);
@@ -91,7 +100,10 @@ static cistern_status load(struct cistern_collection *collection, cistern_error 
         cistern_log(&collection->db->log, "cannot optimize collection \"%s\" for now: %s",
                     collection->name.text, cause.message);
     if (status == CISTERN_EDAMAGED || status == CISTERN_EINVAL)
-        return set_aside(collection, &cause, err);
+        return set_aside(collection, CISTERN_EDAMAGED, &cause, err);
+    /* The limit, and not the system, refused it. */
+    if (status == CISTERN_ENOMEM && atomic_load(&budget->refusals) != refusals)
+        return set_aside(collection, status, &cause, err);
     if (status != CISTERN_OK)
         return cistern_fail(err, status, "cannot load collection \"%s\": %s", collection->name.text,
                             cause.message);

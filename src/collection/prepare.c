@@ -19,17 +19,22 @@ struct preparing {
     struct holder *holders;
 };
 
-cistern_status cistern_admit(cistern *db, size_t bytes, cistern_error *err)
+size_t cistern_item_room(const cistern *db)
 {
-    size_t room = db->budget.limit / 5 * 3, live = atomic_load(&db->live_bytes);
+    return db->budget.limit / 5 * 3;
+}
 
-    if (live + bytes <= room)
+cistern_status cistern_admit(cistern *db, size_t bytes, size_t freed, cistern_error *err)
+{
+    size_t room = cistern_item_room(db), live = atomic_load(&db->live_bytes);
+
+    if (live + bytes <= room + freed)
         return CISTERN_OK;
     return cistern_fail(
         err, CISTERN_ENOMEM,
         "items would take %.1f MiB of memory, and may take %.1f MiB, three fifths of "
         "max-memory; delete items or raise max-memory",
-        (double)(live + bytes) / 0x1p20, (double)room / 0x1p20);
+        (double)(live + bytes - freed) / 0x1p20, (double)room / 0x1p20);
 }
 
 static const cistern_item *item_at(const struct preparing *preparing, size_t i)
@@ -62,6 +67,8 @@ static cistern_status digest_grain(void *context, size_t begin, size_t end, cist
     cistern_status status = CISTERN_OK;
 
     holder->charge.budget = &preparing->collection->db->budget;
+    /* An item that was stored when memory was emptier must still load. */
+    digester.charge.budget = cistern_is_copy(preparing->collection) ? NULL : holder->charge.budget;
     for (size_t i = begin; i < end && status == CISTERN_OK; i++) {
         status = cistern_blame(err, digest_item(preparing, &digester, i, err), i);
         if (status == CISTERN_OK)
@@ -121,8 +128,9 @@ cistern_status cistern_prepare(struct cistern_collection *collection, struct cis
     size_t bytes = input_bytes(&preparing, n);
 
     /* Only what is sure to be too much is refused this early: a write may also replace items. */
-    if (!collection->db->spill && bytes > collection->db->budget.limit / 2)
-        CISTERN_TRY(cistern_admit(collection->db, 2 * bytes, err));
+    if (!collection->db->spill && collection->phase != CISTERN_LOADING &&
+        bytes > collection->db->budget.limit / 2)
+        CISTERN_TRY(cistern_admit(collection->db, 2 * bytes, 0, err));
     preparing.grain = BYTES_A_GRAIN / (bytes / n + 1) + 1;
     CISTERN_TRY(make_rows(&rows, &preparing, n, &blueprint.shop, err));
     return cistern_segment_new(out, rows, &blueprint, err);

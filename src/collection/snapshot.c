@@ -8,6 +8,7 @@
 #include "collection/cluster.h"
 #include "collection/joins.h"
 #include "collection/load.h"
+#include "collection/upkeep.h"
 
 enum {
     PIECE_BYTES = 256 << 10
@@ -116,8 +117,12 @@ static cistern_status check_unused(cistern *db, const char *name, cistern_error 
     struct cistern_collection *existing = NULL;
     cistern_status status = cistern_catalog_find(db, &existing, name, err);
 
+    if (!existing && !db->cluster)
+        existing = cistern_catalog_peek(db, name); /* It may be set aside. */
+    bool used = existing || status == CISTERN_EDAMAGED;
+
     cistern_collection_free(existing);
-    if (status == CISTERN_OK || status == CISTERN_EDAMAGED)
+    if (used)
         return in_use(name, err);
     return status == CISTERN_ENOTFOUND ? CISTERN_OK : status;
 }
@@ -136,7 +141,7 @@ cistern_status cistern_restore_new(cistern *db, cistern_restore **out, const cha
         restore->collection->phase = CISTERN_RESTORING;
         restore->name = restore->collection->name;
         restore->replace = replace;
-        restore->reader = cistern_snapshot_reader_new(&loader);
+        restore->reader = cistern_snapshot_reader_new(&loader, &db->budget);
     }
     if (!restore || !restore->reader) {
         cistern_restore_free(restore);
@@ -197,7 +202,10 @@ static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_
     CISTERN_TRY(cistern_snapshot_feed_end(restore->reader, err));
     if (db->cluster)
         return finish_on_node(restore, count ? count : &(uint64_t){ 0 }, err);
-    CISTERN_TRY(cistern_load_finish(restore->collection, err));
+    /* There may be no room for the index until the replaced collection has gone. */
+    cistern_status indexed = cistern_load_finish(restore->collection, err);
+    if (indexed != CISTERN_OK && indexed != CISTERN_ENOMEM)
+        return indexed;
     size_t restored = cistern_view_count(restore->collection->view);
 
     pthread_mutex_lock(&db->naming);
@@ -209,6 +217,9 @@ static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_
         pthread_mutex_unlock(&existing->writing);
     pthread_mutex_unlock(&db->naming);
     cistern_collection_free(existing);
+    if (status == CISTERN_OK && indexed != CISTERN_OK &&
+        cistern_upkeep_finish(restore->collection, NULL) != CISTERN_OK)
+        cistern_upkeep_after_write(restore->collection);
     if (status == CISTERN_OK && count)
         *count = restored;
     return status;

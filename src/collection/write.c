@@ -1,5 +1,6 @@
 #include "collection/write.h"
 
+#include "collection/catalog.h"
 #include "collection/classifier.h"
 #include "collection/cluster.h"
 #include "collection/prepare.h"
@@ -31,6 +32,24 @@ cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place
     return cistern_view_kill(edit->draft, place, err);
 }
 
+/* What a restore will free when it takes its name. */
+static size_t replaced_bytes(const struct cistern_collection *collection)
+{
+    struct cistern_collection *replaced =
+        collection->phase == CISTERN_RESTORING
+            ? cistern_catalog_peek(collection->db, collection->name.text)
+            : NULL;
+
+    if (!replaced)
+        return 0;
+    struct cistern_view *view = cistern_collection_view(replaced);
+    size_t bytes = cistern_view_live_bytes(view);
+
+    cistern_view_free(view);
+    cistern_collection_free(replaced);
+    return bytes;
+}
+
 static cistern_status admit(const struct cistern_edit *edit, cistern_error *err)
 {
     const struct cistern_collection *collection = edit->collection;
@@ -39,7 +58,7 @@ static cistern_status admit(const struct cistern_edit *edit, cistern_error *err)
     if (cistern_is_copy(collection) || after <= cistern_view_live_bytes(edit->before))
         return CISTERN_OK;
     size_t published = cistern_view_live_bytes(collection->view);
-    return cistern_admit(collection->db, after - CISTERN_MIN(after, published), err);
+    return cistern_admit(collection->db, after, published + replaced_bytes(collection), err);
 }
 
 /* Moves edit->before on, or leaves everything as it was. */
@@ -110,9 +129,10 @@ static cistern_status commit(const struct cistern_edit *edit, cistern_error *err
     return status;
 }
 
-static void write_together(void *context, struct cistern_turn *turns)
+/* Serves the turns from `first` up to `end` with one commit. Gives whether that was made. */
+static bool write_group(struct cistern_collection *collection, struct cistern_turn *first,
+                        const struct cistern_turn *end)
 {
-    struct cistern_collection *collection = context;
     struct cistern_buffer deleted_keys = { 0 };
     cistern_error error;
 
@@ -121,7 +141,7 @@ static void write_together(void *context, struct cistern_turn *turns)
                                  &deleted_keys, collection->view->n_parts };
     bool dropped = atomic_load(&collection->dropped);
 
-    for (struct cistern_turn *turn = turns; turn && !dropped; turn = turn->next)
+    for (struct cistern_turn *turn = first; turn != end && !dropped; turn = turn->next)
         ((struct write *)turn)->status = apply(&edit, (struct write *)turn);
 
     cistern_status status =
@@ -134,11 +154,21 @@ static void write_together(void *context, struct cistern_turn *turns)
     pthread_mutex_unlock(&collection->writing);
 
     /* Even a write that failed by itself may have done so over rows that are now lost. */
-    for (struct cistern_turn *turn = turns; turn && status != CISTERN_OK; turn = turn->next) {
+    for (struct cistern_turn *turn = first; turn != end && status != CISTERN_OK;
+         turn = turn->next) {
         ((struct write *)turn)->status = status;
         ((struct write *)turn)->error = error;
     }
     cistern_buffer_free(&deleted_keys);
+    return status == CISTERN_OK;
+}
+
+static void write_together(void *collection, struct cistern_turn *turns)
+{
+    if (write_group(collection, turns, NULL) || !turns->next)
+        return;
+    for (struct cistern_turn *turn = turns; turn; turn = turn->next)
+        write_group(collection, turn, turn->next);
 }
 
 cistern_status cistern_write(struct cistern_collection *collection, struct cistern_segment *segment,

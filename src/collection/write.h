@@ -1,6 +1,7 @@
 /* The one way that items change. Concurrent writers queue up; one of them applies all their edits
  * to a draft in order, commits the lot with one flush, and only then publishes it. Everything that
- * can fail comes before the commit, and a failure drops the draft. */
+ * can fail comes before the commit, and a failure drops the draft. If a shared commit fails, each
+ * write is tried alone. */
 #ifndef CISTERN_COLLECTION_WRITE_H
 #define CISTERN_COLLECTION_WRITE_H
 
@@ -16,7 +17,7 @@ struct cistern_edit {
     size_t n_stored_parts;
 };
 
-/* May run on another writer's thread. */
+/* May run on another writer's thread, and again from the start if a shared commit fails. */
 typedef cistern_status cistern_editor(struct cistern_edit *edit, void *context, cistern_error *err);
 
 cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place place,

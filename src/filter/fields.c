@@ -1,4 +1,5 @@
-/* Keeps the indexes that were used last, as many as one filter may name.
+/* Keeps the indexes that were used last, as many as one filter may name, until the budget needs
+ * their memory for anything else.
  *
  * `lock` guards only the list, and is never held while an index is built or freed. Each entry has a
  * lock of its own for its build, so a search waits only for the field that it needs. An entry that
@@ -25,23 +26,12 @@ struct entry {
 };
 
 struct cistern_fields {
+    struct cistern_cache cache; /* First, for shed(). */
     struct cistern_metadata_rows rows;
     pthread_mutex_t lock;
     size_t n_entries;
     struct entry *entries[MOST_KEPT]; /* The most recently used first. */
 };
-
-struct cistern_fields *cistern_fields_new(cistern_metadata_reader *read, const void *rows,
-                                          size_t n_rows, struct cistern_budget *budget)
-{
-    struct cistern_fields *fields = calloc(1, sizeof *fields);
-
-    if (!fields)
-        return NULL;
-    fields->rows = (struct cistern_metadata_rows){ read, rows, n_rows, budget };
-    pthread_mutex_init(&fields->lock, NULL);
-    return fields;
-}
 
 static void release(struct entry *entry)
 {
@@ -52,10 +42,46 @@ static void release(struct entry *entry)
     free(entry);
 }
 
+/* Drops the index that was used longest ago, of those that are not borrowed. */
+static bool shed(struct cistern_cache *cache)
+{
+    struct cistern_fields *fields = (struct cistern_fields *)cache;
+    struct entry *dropped = NULL;
+
+    pthread_mutex_lock(&fields->lock);
+    for (size_t at = fields->n_entries; at-- && !dropped;) {
+        if (atomic_load(&fields->entries[at]->refs) > 1)
+            continue;
+        dropped = fields->entries[at];
+        memmove(fields->entries + at, fields->entries + at + 1,
+                (--fields->n_entries - at) * sizeof *fields->entries);
+    }
+    pthread_mutex_unlock(&fields->lock);
+
+    bool any = dropped != NULL;
+    release(dropped);
+    return any;
+}
+
+struct cistern_fields *cistern_fields_new(cistern_metadata_reader *read, const void *rows,
+                                          size_t n_rows, struct cistern_budget *budget)
+{
+    struct cistern_fields *fields = calloc(1, sizeof *fields);
+
+    if (!fields)
+        return NULL;
+    fields->rows = (struct cistern_metadata_rows){ read, rows, n_rows, budget };
+    pthread_mutex_init(&fields->lock, NULL);
+    fields->cache.shed = shed;
+    cistern_budget_add_cache(budget, &fields->cache);
+    return fields;
+}
+
 void cistern_fields_free(struct cistern_fields *fields)
 {
     if (!fields)
         return;
+    cistern_budget_remove_cache(fields->rows.budget, &fields->cache);
     for (size_t i = 0; i < fields->n_entries; i++)
         release(fields->entries[i]);
     pthread_mutex_destroy(&fields->lock);
@@ -162,6 +188,12 @@ void cistern_fields_return(const struct cistern_field *field)
     release((struct entry *)field);
 }
 
+/* Inheriting holds the older indexes, so they cannot make way for others meanwhile. */
+static bool has_room_to_spare(const struct cistern_budget *budget)
+{
+    return !budget || atomic_load(&budget->used) < budget->limit / 4 * 3;
+}
+
 cistern_status cistern_fields_inherit(struct cistern_fields *fields, struct cistern_fields *older,
                                       struct cistern_team *team, cistern_error *err)
 {
@@ -169,7 +201,7 @@ cistern_status cistern_fields_inherit(struct cistern_fields *fields, struct cist
     cistern_status status = CISTERN_OK;
     size_t n = 0;
 
-    if (!older)
+    if (!older || !has_room_to_spare(fields->rows.budget))
         return CISTERN_OK;
     pthread_mutex_lock(&older->lock);
     for (; n < older->n_entries; n++) {
@@ -181,7 +213,8 @@ cistern_status cistern_fields_inherit(struct cistern_fields *fields, struct cist
     while (n--) {
         const struct cistern_field *field = NULL;
 
-        if (status == CISTERN_OK && atomic_load(&wanted[n]->built))
+        if (status == CISTERN_OK && atomic_load(&wanted[n]->built) &&
+            has_room_to_spare(fields->rows.budget))
             status = cistern_fields_borrow(fields, &field, name_of(wanted[n]), team, err);
         cistern_fields_return(field);
         release(wanted[n]);

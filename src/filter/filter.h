@@ -18,7 +18,7 @@ cistern_status cistern_filter_new(struct cistern_filter **out, cistern_text json
 void cistern_filter_free(struct cistern_filter *filter);
 
 /* Indexes over the checked metadata of a fixed run of rows. A field's index is built when a filter
- * first names it. Threads may share one. */
+ * first names it, and dropped when memory runs short. Threads may share one. */
 struct cistern_fields;
 
 /* Gives absent or empty text for a row without metadata. The text must stay where it is. */
@@ -30,7 +30,8 @@ struct cistern_fields *cistern_fields_new(cistern_metadata_reader *read, const v
 void cistern_fields_free(struct cistern_fields *fields);
 size_t cistern_fields_bytes(struct cistern_fields *fields);
 
-/* Builds the indexes that `older` has, so that no search waits for them after a merge. */
+/* Builds the indexes that `older` has, so that no search waits for them after a merge, while memory
+ * is plentiful. */
 cistern_status cistern_fields_inherit(struct cistern_fields *fields, struct cistern_fields *older,
                                       struct cistern_team *team, cistern_error *err);
 

@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	%D%/fold.c %D%/fold.h \
 	%D%/id.c \
 	%D%/point.h \
+	%D%/scratch.c %D%/scratch.h \
 	%D%/shape.c \
 	%D%/shingle.c %D%/shingle.h \
 	%D%/sort.c %D%/sort.h \

@@ -7,35 +7,10 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "item/scratch.h"
 #include "item/shingle.h"
 #include "item/sort.h"
 #include "item/utf8.h"
-
-enum {
-    MOST_SCRATCH_KEPT = 8 << 20 /* One huge item must not leave its scratch with every thread. */
-};
-
-static void free_scratch(struct cistern_digester *digester)
-{
-    cistern_buffer_free(&digester->folded);
-    cistern_buffer_free(&digester->places);
-    cistern_buffer_free(&digester->tokens);
-    cistern_buffer_free(&digester->spare);
-}
-
-static void trim_scratch(struct cistern_digester *digester)
-{
-    if (digester->folded.capacity + digester->places.capacity + digester->tokens.capacity +
-            digester->spare.capacity >
-        MOST_SCRATCH_KEPT)
-        free_scratch(digester);
-}
-
-void cistern_digester_free(struct cistern_digester *digester)
-{
-    free_scratch(digester);
-    cistern_arena_free(&digester->arena);
-}
 
 static cistern_status check_size(size_t count, size_t size, cistern_error *err)
 {
@@ -51,13 +26,16 @@ static cistern_status sort_tokens(struct cistern_digester *digester, struct cist
                                   cistern_error *err)
 {
     size_t n = digester->tokens.size / sizeof(uint64_t);
-    uint64_t *sorted = cistern_buffer_reuse(&digester->spare, n * sizeof *sorted);
-    uint32_t *counters =
-        cistern_buffer_reuse(&digester->places, cistern_sort_counters(n) * sizeof *counters);
+    uint64_t *sorted = cistern_scratch_reuse(digester, &digester->spare, n * sizeof *sorted, err);
+    uint32_t *counters = cistern_scratch_reuse(digester, &digester->places,
+                                               cistern_sort_counters(n) * sizeof *counters, err);
 
-    if (!sorted || !counters || digester->tokens.failed)
+    if (!sorted || !counters)
+        return CISTERN_ENOMEM;
+    if (digester->tokens.failed)
         return cistern_no_memory(err);
     point->n = cistern_sort_distinct(sorted, counters, (const uint64_t *)digester->tokens.data, n);
+    CISTERN_TRY(cistern_scratch_afford(digester, point->n * sizeof *sorted, err));
     point->tokens = cistern_arena_copy(&digester->arena, sorted, point->n * sizeof *sorted);
     return point->tokens ? CISTERN_OK : cistern_no_memory(err);
 }
@@ -118,11 +96,13 @@ static cistern_status sort_sparse(struct cistern_digester *digester, cistern_ite
     size_t n = item->n_values;
     float *values = cistern_arena_take(&digester->arena, n * sizeof *values);
     uint32_t *indices = cistern_arena_take(&digester->arena, n * sizeof *indices), used_bits = 1;
-    uint64_t *keys = cistern_buffer_reuse(&digester->tokens, 2 * n * sizeof *keys);
-    uint32_t *counters =
-        cistern_buffer_reuse(&digester->places, cistern_sort_counters(n) * sizeof *counters);
+    uint64_t *keys = cistern_scratch_reuse(digester, &digester->tokens, 2 * n * sizeof *keys, err);
+    uint32_t *counters = cistern_scratch_reuse(digester, &digester->places,
+                                               cistern_sort_counters(n) * sizeof *counters, err);
 
-    if (!values || !indices || !keys || !counters)
+    if (!keys || !counters)
+        return CISTERN_ENOMEM;
+    if (!values || !indices)
         return cistern_no_memory(err);
     for (size_t i = 0; i < n; i++)
         used_bits |= item->indices[i];
@@ -155,6 +135,7 @@ static cistern_status digest_sparse(struct cistern_digester *digester, struct ci
     CISTERN_TRY(check_values(item.values, n, metric, err));
     if (!is_ascending(item.indices, n))
         CISTERN_TRY(sort_sparse(digester, &item, err));
+    CISTERN_TRY(cistern_scratch_afford(digester, n * sizeof(uint64_t), err));
 
     uint64_t *tokens = cistern_arena_take(&digester->arena, n * sizeof *tokens);
     if (!tokens)
@@ -228,6 +209,7 @@ static cistern_status digest_set(struct cistern_digester *digester, struct ciste
     if (!cistern_is_utf8(members))
         return cistern_fail(err, CISTERN_EINVAL, "the members of a set must be UTF-8");
 
+    CISTERN_TRY(cistern_scratch_afford(digester, members.size * sizeof(uint64_t), err));
     cistern_buffer_clear(&digester->tokens);
     visit_members(members, append_token, &digester->tokens);
     CISTERN_TRY(sort_tokens(digester, &out->point, err));
@@ -276,7 +258,7 @@ cistern_status cistern_digest(struct cistern_digester *digester, struct cistern_
         status = digest_set(digester, &digest, item->content, err);
     else
         status = digest_text(digester, &digest, shape->shingle, item->content, err);
-    trim_scratch(digester);
+    cistern_scratch_trim(digester);
     if (status == CISTERN_OK)
         *out = digest;
     return status;
@@ -292,6 +274,6 @@ cistern_status cistern_spell_tokens(struct cistern_digester *digester,
         visit_members(source, visit, context);
     else
         status = cistern_cut_shingles(digester, shape->shingle, source, visit, context, err);
-    trim_scratch(digester);
+    cistern_scratch_trim(digester);
     return status;
 }

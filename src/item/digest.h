@@ -4,14 +4,18 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "item/point.h"
 
-/* Start it zeroed. One thread at a time. */
+/* Start it zeroed, but for `charge.budget` if it has one. One thread at a time. */
 struct cistern_digester {
-    struct cistern_arena arena; /* Holds what digests point to, until the caller clears it. */
+    struct cistern_arena arena; /* Holds what digests point to, until it is cleared. */
     struct cistern_buffer folded, places, tokens, spare; /* Scratch. */
+    struct cistern_charge charge; /* Nothing for usual items, so they pass when memory is full. */
 };
 
+/* Ends the life of its digests. */
+void cistern_digester_clear(struct cistern_digester *digester);
 void cistern_digester_free(struct cistern_digester *digester);
 
 struct cistern_digest {

@@ -11,6 +11,7 @@ enum {
     ZERO_WIDTH_SPACE = 0x200b,
     ZERO_WIDTH_JOINER = 0x200d,
     LONGEST_EXPANSION = 18, /* Code points, from U+FDFA. */
+    MOST_GROWTH = 11,       /* In bytes, likewise. */
     USUAL_WINDOW = 16,
     FULL_WINDOW = 64,
     MAX_FOLDED_BYTES = 2 * CISTERN_MAX_ITEM_BYTES
@@ -270,6 +271,11 @@ static void fold_ascii(struct folder *folder, const char *from, size_t size)
         bytes = fold_block(bytes, keep);
         memcpy(to + at, &bytes, sizeof bytes);
     }
+}
+
+size_t cistern_most_folded(size_t size)
+{
+    return CISTERN_MIN(size * MOST_GROWTH, size + MAX_FOLDED_BYTES) + CISTERN_FOLD_PADDING;
 }
 
 cistern_status cistern_fold(struct cistern_buffer *out, cistern_text text, enum cistern_keep keep,

@@ -20,6 +20,9 @@ enum cistern_keep {
 cistern_status cistern_fold(struct cistern_buffer *out, cistern_text text, enum cistern_keep keep,
                             cistern_error *err);
 
+/* The most that text of this size folds to. */
+size_t cistern_most_folded(size_t size);
+
 /* Whether a folded word is a character of a script that is written without spaces. */
 bool cistern_is_spaceless(cistern_text word);
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "item/fold.h"
+#include "item/scratch.h"
 #include "item/utf8.h"
 #include "mix.h"
 
@@ -96,16 +97,17 @@ static size_t list_bits(uint32_t *out, uint64_t bits, uint32_t base)
 static cistern_status find_words(struct cistern_digester *digester, struct words *out,
                                  cistern_text text, enum cistern_keep keep, cistern_error *err)
 {
+    CISTERN_TRY(cistern_scratch_afford(digester, cistern_most_folded(text.size), err));
     CISTERN_TRY(cistern_fold(&digester->folded, text, keep, err));
 
     cistern_text folded = { digester->folded.data, digester->folded.size };
-    uint32_t *edges =
-        cistern_buffer_reuse(&digester->places, (folded.size + 2 + USUAL_EDGES) * sizeof *edges);
+    uint32_t *edges = cistern_scratch_reuse(digester, &digester->places,
+                                            (folded.size + 2 + USUAL_EDGES) * sizeof *edges, err);
     uint64_t carry = 0;
     size_t n_edges = 0;
 
     if (!edges)
-        return cistern_no_memory(err);
+        return CISTERN_ENOMEM;
     for (uint32_t at = 0; at <= folded.size; at += 64) {
         uint64_t bits = word_bits(folded.data + at);
 
@@ -120,12 +122,13 @@ static cistern_status find_words(struct cistern_digester *digester, struct words
 static cistern_status join_words(struct cistern_digester *digester, struct words *words,
                                  cistern_error *err)
 {
-    char *joined = cistern_buffer_reuse(&digester->spare, words->text.size + 2 * SHORT);
+    char *joined =
+        cistern_scratch_reuse(digester, &digester->spare, words->text.size + 2 * SHORT, err);
     bool after_spaceless = false;
     uint32_t size = 0;
 
     if (!joined)
-        return cistern_no_memory(err);
+        return CISTERN_ENOMEM;
     for (size_t i = 0; i < words->n; i++) {
         cistern_text word = slice(words->text, words->spans[i].begin, words->spans[i].end);
         bool spaceless = word.data[0] & 0x80 && cistern_is_spaceless(word);
@@ -152,9 +155,11 @@ static cistern_status make_room(struct cistern_digester *digester, uint64_t **ou
         return cistern_fail(err, CISTERN_EINVAL,
                             "a text may have at most %d shingles, but this has %zu; split it",
                             CISTERN_MAX_SHINGLES, n);
-    cistern_buffer_clear(&digester->tokens);
-    *out = cistern_buffer_extend(&digester->tokens, n * sizeof **out);
-    return *out ? CISTERN_OK : cistern_no_memory(err);
+    *out = cistern_scratch_reuse(digester, &digester->tokens, n * sizeof **out, err);
+    if (!*out)
+        return CISTERN_ENOMEM;
+    digester->tokens.size = n * sizeof **out;
+    return CISTERN_OK;
 }
 
 static cistern_status spell_by_word(const struct cutter *cutter, struct words *words, size_t least,
@@ -175,10 +180,11 @@ static cistern_status cut_by_word(const struct cutter *cutter, struct words *wor
                                   struct cistern_shingle shingle, cistern_error *err)
 {
     size_t n = words->n, least = CISTERN_MIN(shingle.least, n), most = CISTERN_MIN(shingle.most, n);
-    uint64_t *hashes = cistern_buffer_reuse(&cutter->digester->spare, n * sizeof *hashes), *tokens;
+    uint64_t *tokens, *hashes = cistern_scratch_reuse(cutter->digester, &cutter->digester->spare,
+                                                      n * sizeof *hashes, err);
 
     if (!hashes)
-        return cistern_no_memory(err);
+        return CISTERN_ENOMEM;
     CISTERN_TRY(make_room(cutter->digester, &tokens,
                           (most - least + 1) * (2 * n + 2 - least - most) / 2, err));
     for (size_t i = 0; i < n; i++)

@@ -91,7 +91,7 @@ static cistern_status list_one(struct request *request, const char *name, size_t
     cistern_description description;
     cistern_status status = cistern_describe(request->db, &description, name, &request->err);
 
-    if (status != CISTERN_OK && status != CISTERN_EDAMAGED)
+    if (status != CISTERN_OK && status != CISTERN_EDAMAGED && status != CISTERN_ENOMEM)
         return status == CISTERN_ENOTFOUND ? CISTERN_OK : status;
     cistern_write_raw(out, (*listed)++ ? "," : "");
     if (status == CISTERN_OK) {

@@ -98,6 +98,8 @@ static void write_totals(struct cistern_buffer *out, const struct service *servi
         { "threads", "Threads that share large jobs.", info.threads },
         { "memory_used_bytes", "Memory that counts against the limit.", info.used_memory },
         { "memory_limit_bytes", "The limit, as set by max-memory.", info.max_memory },
+        { "item_memory_used_bytes", "Memory of live items and their indexes.", info.item_memory },
+        { "item_memory_limit_bytes", "The most that items may take.", info.max_item_memory },
         { "device_memory_bytes", "Memory held on the OpenCL device.", info.device_memory },
         { "cpu_batches_total", "Batches that ran on the CPU.", info.cpu_batches },
         { "opencl_batches_total", "Batches that ran on the OpenCL device.", info.opencl_batches },
@@ -124,7 +126,8 @@ static const struct {
     { "collection_items", "Items in the collection." },
     { "collection_memory_bytes", "Memory that the collection holds." },
     { "collection_optimizing", "1 while background work is due." },
-    { "collection_damaged", "1 if the stored collection cannot be read." },
+    { "collection_damaged",
+      "1 if the stored collection cannot be read, or did not fit in memory." },
 };
 
 /* A gauge's lines must stand together, so each gauge has a buffer of its own. */
@@ -133,10 +136,9 @@ static void write_gauges(struct cistern_buffer *lines, cistern *db, const char *
     cistern_description about = { 0 };
     cistern_status status = cistern_describe_held(db, &about, name, NULL);
     unsigned long long values[CISTERN_COUNT(gauges)] = { about.count, about.memory_bytes,
-                                                         about.optimizing,
-                                                         status == CISTERN_EDAMAGED };
+                                                         about.optimizing, status != CISTERN_OK };
 
-    if (status != CISTERN_OK && status != CISTERN_EDAMAGED)
+    if (status != CISTERN_OK && status != CISTERN_EDAMAGED && status != CISTERN_ENOMEM)
         return;
     for (size_t i = 0; i < CISTERN_COUNT(gauges); i++)
         cistern_buffer_printf(&lines[i], "cistern_%s{collection=\"%s\"} %llu\n", gauges[i].name,

@@ -2,6 +2,7 @@
 #include "server/upload.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/util.h"
@@ -100,11 +101,68 @@ static cistern_status commit_all(struct upload *upload)
     return await_commit(upload);
 }
 
+/* A failure is left in its batch, for the request's thread to report. */
+static void commit_overdue(struct upload *upload)
+{
+    join_committer(upload);
+    if (!upload->committing || upload->committing->status == CISTERN_OK)
+        start_commit(upload, true);
+}
+
+static void *keep_time(void *context)
+{
+    struct upload *upload = context;
+
+    pthread_mutex_lock(&upload->lock);
+    while (upload->timed && !upload->failed) {
+        double now = cistern_now();
+        double due = (upload->filling->items.size ? upload->filling->opened : now) + batch_seconds;
+
+        if (due <= now) {
+            commit_overdue(upload);
+            due = now + batch_seconds;
+        }
+        struct timespec wake = { (time_t)due, (long)((due - floor(due)) * 1e9) };
+        pthread_cond_clockwait(&upload->timer_stopped, &upload->lock, CLOCK_MONOTONIC, &wake);
+    }
+    pthread_mutex_unlock(&upload->lock);
+    return NULL;
+}
+
+void upload_end(struct upload *upload)
+{
+    pthread_mutex_lock(&upload->lock);
+    bool timed = upload->timed;
+
+    upload->timed = false;
+    upload->ended = true;
+    pthread_cond_signal(&upload->timer_stopped);
+    pthread_mutex_unlock(&upload->lock);
+    if (timed)
+        pthread_join(upload->timer, NULL);
+}
+
+static void cut_off(struct upload *upload)
+{
+    const struct request *request = upload->request;
+
+    upload_end(upload);
+    bool failed = commit_all(upload) != CISTERN_OK;
+    cistern_log(&request->service->options.log,
+                "an upload to \"%s\" was cut off; items stored: %" PRIu64 "%s%s", request->name,
+                upload->upserted, failed ? "; " : "", failed ? request->err.message : "");
+}
+
 static void release_upload(void *state)
 {
     struct upload *upload = state;
 
+    if (!upload->ended && !upload->failed)
+        cut_off(upload);
+    upload_end(upload);
     join_committer(upload);
+    pthread_cond_destroy(&upload->timer_stopped);
+    pthread_mutex_destroy(&upload->lock);
     for (size_t i = 0; i < CISTERN_COUNT(upload->batches); i++) {
         cistern_buffer_free(&upload->batches[i].items);
         cistern_buffer_free(&upload->batches[i].places);
@@ -123,27 +181,40 @@ cistern_status upload_open(struct request *request, size_t size, const char *uni
     upload->unit = unit;
     upload->batch_bytes = CISTERN_MIN(share, (uint64_t)LARGEST_BATCH);
     upload->filling = upload->batches;
+    pthread_mutex_init(&upload->lock, NULL);
+    pthread_cond_init(&upload->timer_stopped, NULL);
     return CISTERN_OK;
+}
+
+cistern_status upload_feed(struct request *request, upload_taker *take, cistern_text piece)
+{
+    struct upload *upload = request->state;
+
+    pthread_mutex_lock(&upload->lock);
+    cistern_status status = take(request, piece);
+
+    upload->failed = status != CISTERN_OK;
+    if (!upload->timed)
+        upload->timed = pthread_create(&upload->timer, NULL, keep_time, upload) == 0;
+    pthread_mutex_unlock(&upload->lock);
+    return status;
 }
 
 cistern_status upload_add(struct upload *upload, const cistern_item *item, uint64_t place)
 {
     struct upload_batch *batch = upload->filling;
-    double now = cistern_now();
 
     /* The other batch is the committer's, and is taken to be as large. */
     cistern_status status =
         request_reserve(upload->request, bytes_of(batch) * (upload->committing ? 2 : 1));
     if (batch->items.size == 0)
-        batch->opened = now;
+        batch->opened = cistern_now();
     if (status == CISTERN_OK && (!cistern_buffer_append(&batch->places, &place, sizeof place) ||
                                  !cistern_buffer_append(&batch->items, item, sizeof *item)))
         status = cistern_no_memory(&upload->request->err);
     if (status != CISTERN_OK)
         return upload_fail(upload, status, place);
-    if (bytes_of(batch) >= upload->batch_bytes || now > batch->opened + batch_seconds)
-        return start_commit(upload, true);
-    return CISTERN_OK;
+    return bytes_of(batch) >= upload->batch_bytes ? start_commit(upload, true) : CISTERN_OK;
 }
 
 cistern_status upload_fail(struct upload *upload, cistern_status status, uint64_t place)

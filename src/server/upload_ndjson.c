@@ -73,7 +73,7 @@ static cistern_status take_gathered(struct request *request)
     return take_line(request->state, line);
 }
 
-cistern_status feed_ndjson(struct request *request, cistern_text piece)
+static cistern_status take_piece(struct request *request, cistern_text piece)
 {
     for (const char *end; (end = memchr(piece.data, '\n', piece.size));) {
         cistern_text line = { piece.data, (size_t)(end - piece.data) };
@@ -89,8 +89,14 @@ cistern_status feed_ndjson(struct request *request, cistern_text piece)
     return gather(request, piece);
 }
 
+cistern_status feed_ndjson(struct request *request, cistern_text piece)
+{
+    return upload_feed(request, take_piece, piece);
+}
+
 cistern_status handle_ndjson(struct request *request)
 {
+    upload_end(request->state);
     CISTERN_TRY(take_gathered(request));
     return upload_finish(request->state);
 }

@@ -100,17 +100,23 @@ static cistern_status take_next(struct request *request, cistern_text *piece)
     return take_row(request, request->body.data);
 }
 
-cistern_status feed_npy(struct request *request, cistern_text piece)
+static cistern_status take_piece(struct request *request, cistern_text piece)
 {
     while (piece.size > 0)
         CISTERN_TRY(take_next(request, &piece));
     return CISTERN_OK;
 }
 
+cistern_status feed_npy(struct request *request, cistern_text piece)
+{
+    return upload_feed(request, take_piece, piece);
+}
+
 cistern_status handle_npy(struct request *request)
 {
     struct array *array = request->state;
 
+    upload_end(&array->upload);
     if (array->npy.row_bytes == 0)
         return request_invalid(request, "the body ends before its NPY header does");
     if (array->row < array->npy.rows)

@@ -6,4 +6,5 @@ libengine_la_SOURCES += \
 	%D%/rebuild.c %D%/rebuild.h \
 	%D%/records.c %D%/records.h \
 	%D%/snapshot.c %D%/snapshot.h \
-	%D%/store.c %D%/store.h
+	%D%/store.c %D%/store.h \
+	%D%/wal.c %D%/wal.h

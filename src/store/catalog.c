@@ -49,7 +49,7 @@ static bool decode_entry(struct cistern_entry *entry, cistern_text bytes)
         return false;
     entry->standing = (enum cistern_standing)cistern_decode_number(&in, 1);
     if (entry->standing != CISTERN_LIVE)
-        return entry->standing == CISTERN_DROPPED;
+        return cistern_is_dropped(entry);
 
     uint64_t flags = cistern_decode_number(&in, 1);
     entry->has_state = flags & HAS_STATE;

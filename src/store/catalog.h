@@ -7,7 +7,8 @@
 enum cistern_standing {
     CISTERN_ABSENT,
     CISTERN_LIVE,
-    CISTERN_DROPPED, /* Its table is yet to be removed. */
+    CISTERN_DROPPED,   /* Its table is yet to be removed. */
+    CISTERN_CONDEMNED, /* Likewise, but it failed to load, so only a rebuild may remove it. */
     CISTERN_UNREADABLE
 };
 
@@ -19,6 +20,11 @@ struct cistern_entry {
     uint64_t count, key_sum; /* Of its items. */
     bool has_state, has_classifier;
 };
+
+static inline bool cistern_is_dropped(const struct cistern_entry *entry)
+{
+    return entry->standing == CISTERN_DROPPED || entry->standing == CISTERN_CONDEMNED;
+}
 
 cistern_status cistern_catalog_create(struct cistern_database *db, cistern_error *err);
 cistern_status cistern_catalog_read(struct cistern_database *db, struct cistern_entry *out,

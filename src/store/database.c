@@ -14,7 +14,6 @@
 
 enum {
     APPLICATION_ID = 0x43697374, /* "Cist". */
-    PAGE_BYTES = 16384,
     FEW_PAGES = 64,
     SHRINK_STEP_PAGES = 512
 };
@@ -183,7 +182,7 @@ cistern_status cistern_database_create(struct cistern_database *db,
                            "PRAGMA page_size = %d; PRAGMA journal_mode = OFF;"
                            "PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL;"
                            "PRAGMA application_id = %d; PRAGMA user_version = %d",
-                           PAGE_BYTES, APPLICATION_ID, CISTERN_FORMAT_VERSION);
+                           CISTERN_PAGE_BYTES, APPLICATION_ID, CISTERN_FORMAT_VERSION);
 }
 
 static cistern_status check_format(struct cistern_database *db, cistern_error *err)
@@ -247,7 +246,7 @@ static cistern_status claim_disk(struct cistern_database *db, cistern_error *err
     int64_t pages;
 
     CISTERN_TRY(cistern_sql_number(db, &pages, "PRAGMA page_count", err));
-    off_t size = lseek(db->file, 0, SEEK_END), needed = pages * PAGE_BYTES;
+    off_t size = lseek(db->file, 0, SEEK_END), needed = pages * CISTERN_PAGE_BYTES;
     int failure = size >= 0 && size < needed ? posix_fallocate(db->file, size, needed - size) : 0;
 
     /* A refused claim may have taken all that was left. */

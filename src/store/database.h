@@ -6,6 +6,10 @@
 
 #include "store/folder.h"
 
+enum {
+    CISTERN_PAGE_BYTES = 16384
+};
+
 /* Zeroed means closed. */
 struct cistern_database {
     sqlite3 *sqlite;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "store/records.h"
+#include "store/wal.h"
 
 #define MAIN_FILE "cistern.db"
 #define LOG_FILE MAIN_FILE "-wal"
@@ -54,7 +55,7 @@ static cistern_status copy_collection(struct copy *copy, const struct cistern_en
 {
     char table[32];
 
-    if (entry->standing == CISTERN_DROPPED)
+    if (cistern_is_dropped(entry))
         return CISTERN_OK;
     sqlite3_snprintf(sizeof table, table, "items_%llu", entry->collection);
 
@@ -179,6 +180,7 @@ cistern_status cistern_database_ensure(struct cistern_database *db,
     if (db->sqlite)
         return CISTERN_OK;
     CISTERN_TRY(ensure_file(folder, err));
+    CISTERN_TRY(cistern_wal_check(folder, LOG_FILE, err));
     CISTERN_TRY(cistern_database_open(db, folder, MAIN_FILE, err));
 
     cistern_status status =

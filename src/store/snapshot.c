@@ -21,7 +21,8 @@ enum frame_kind {
 
 enum {
     PREAMBLE_SIZE = sizeof magic + 4,
-    FRAME_HEADER_SIZE = 8
+    FRAME_HEADER_SIZE = 8,
+    UNCHARGED = 1 << 20
 };
 
 /* What the reader will buffer before it has seen a checksum. */
@@ -121,6 +122,7 @@ struct cistern_snapshot_reader {
     struct cistern_intake intake;
     enum stage stage;
     struct cistern_buffer pending; /* The preamble or the frame that is arriving. */
+    struct cistern_charge charge;  /* For a large frame. */
     size_t wanted;                 /* The size at which `pending` is next looked at. */
     uint64_t offset;               /* Of `pending` in the stream. */
     uint64_t checksum, count;
@@ -141,6 +143,9 @@ static struct cistern_decoder pending_bytes(const struct cistern_snapshot_reader
 static void expect_frame(struct cistern_snapshot_reader *reader)
 {
     reader->offset += reader->pending.size;
+    if (reader->charge.bytes)
+        cistern_buffer_free(&reader->pending);
+    cistern_charge_set(&reader->charge, 0, NULL);
     cistern_buffer_clear(&reader->pending);
     reader->stage = AT_FRAME;
     reader->wanted = FRAME_HEADER_SIZE;
@@ -174,6 +179,13 @@ static cistern_status read_frame_header(struct cistern_snapshot_reader *reader, 
 
     if (!in_place || size > largest_payload[kind])
         return altered(reader, err);
+    /* The size has passed no checksum yet. */
+    if (size > UNCHARGED && cistern_charge_set(&reader->charge, size, NULL) != CISTERN_OK)
+        return cistern_fail(
+            err, CISTERN_ENOMEM,
+            "the snapshot states a part of %.1f MiB at byte %" PRIu64
+            ", which does not fit in memory; it is damaged, or needs a higher max-memory",
+            (double)size / 0x1p20, reader->offset);
     reader->stage = IN_FRAME;
     reader->wanted += size + CISTERN_CHECKSUM_SIZE;
     return CISTERN_OK;
@@ -253,6 +265,11 @@ static cistern_status feed(struct cistern_snapshot_reader *reader, const char *b
 
 static cistern_status feed_end(struct cistern_snapshot_reader *reader, cistern_error *err)
 {
+    if (reader->stage == IN_FRAME)
+        return cistern_fail(err, CISTERN_EINVAL,
+                            "the snapshot is cut short, or damaged at byte %" PRIu64
+                            ": a part there states %zu bytes, but only %zu follow",
+                            reader->offset, reader->wanted, reader->pending.size);
     if (reader->stage != FINISHED)
         return cistern_fail(err, CISTERN_EINVAL,
                             "the snapshot is cut short: it stops after %" PRIu64 " bytes",
@@ -276,12 +293,14 @@ static cistern_status remember(struct cistern_snapshot_reader *reader, cistern_s
     return status;
 }
 
-struct cistern_snapshot_reader *cistern_snapshot_reader_new(const struct cistern_loader *loader)
+struct cistern_snapshot_reader *cistern_snapshot_reader_new(const struct cistern_loader *loader,
+                                                            struct cistern_budget *budget)
 {
     struct cistern_snapshot_reader *reader = calloc(1, sizeof *reader);
 
     if (reader) {
         reader->intake.loader = *loader;
+        reader->charge.budget = budget;
         reader->wanted = PREAMBLE_SIZE;
     }
     return reader;
@@ -306,5 +325,6 @@ void cistern_snapshot_reader_free(struct cistern_snapshot_reader *reader)
         return;
     cistern_intake_free(&reader->intake);
     cistern_buffer_free(&reader->pending);
+    cistern_charge_set(&reader->charge, 0, NULL);
     free(reader);
 }

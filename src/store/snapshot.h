@@ -3,6 +3,7 @@
 #define CISTERN_STORE_SNAPSHOT_H
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "store/store.h"
 
 struct cistern_snapshot_writer;
@@ -20,8 +21,10 @@ void cistern_snapshot_writer_free(struct cistern_snapshot_writer *writer);
 
 struct cistern_snapshot_reader;
 
-/* The loader is copied, and is given nothing that has not passed a checksum. */
-struct cistern_snapshot_reader *cistern_snapshot_reader_new(const struct cistern_loader *loader);
+/* The loader is copied, and is given nothing that has not passed a checksum. A large frame
+ * counts against the budget while it arrives. */
+struct cistern_snapshot_reader *cistern_snapshot_reader_new(const struct cistern_loader *loader,
+                                                            struct cistern_budget *budget);
 
 /* Takes the stream in pieces of any size. A cut, altered or newer one is CISTERN_EINVAL. */
 cistern_status cistern_snapshot_feed(struct cistern_snapshot_reader *reader, const void *bytes,

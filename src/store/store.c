@@ -2,11 +2,15 @@
  *
  * Waiting commits go in one transaction; if that fails, each is tried alone. A drop only marks the
  * catalog, which works however large or damaged the collection is. Removing its table and giving
- * disk back come after, and a failure there fails no commit. */
+ * disk back come after, and a failure there fails no commit.
+ *
+ * A damaged table may point into a sound one. Freeing or moving its pages would then destroy that
+ * too, so while the file is suspect no table is removed and the file does not shrink. */
 #include "store/store.h"
 
 #include <stdlib.h>
 
+#include "base/buffer.h"
 #include "base/combiner.h"
 #include "base/util.h"
 #include "store/rebuild.h"
@@ -27,8 +31,9 @@ struct cistern_store {
 
     pthread_mutex_t lock; /* Guards what follows. */
     struct cistern_database db;
-    bool dropped, deleted; /* Since disk was last given back. */
-    bool suspect;          /* A collection has failed to load since the file was last rebuilt. */
+    bool dropped, deleted;          /* Since disk was last given back. */
+    bool suspect;                   /* Damage has been found since the file was last rebuilt. */
+    struct cistern_buffer unloaded; /* Of uint64_t: the collections that failed to load. */
     double next_rebuild;
 };
 
@@ -99,19 +104,30 @@ static cistern_status remove_collection(struct cistern_database *db, void *entry
         collection, collection);
 }
 
+/* Frees a sound table's pages for later writes, and moves no others. */
+static cistern_status empty_collection(struct cistern_database *db, void *entry, cistern_error *err)
+{
+    return cistern_sql_run(db, err, "DELETE FROM items_%llu",
+                           ((const struct cistern_entry *)entry)->collection);
+}
+
 static cistern_status sweep(struct cistern_store *store, bool unnamed_too, cistern_error *err)
 {
     struct cistern_entry *entries;
     cistern_status status = CISTERN_OK;
     size_t n;
 
-    /* A damaged table may point into a sound one, whose pages DROP TABLE would then free. */
     store->db.broken = store->suspect;
     repaired(store);
     CISTERN_TRY(read_catalog(store, &entries, &n, err));
-    for (size_t i = 0; i < n && status == CISTERN_OK; i++)
-        if (entries[i].standing == CISTERN_DROPPED || (unnamed_too && !*entries[i].name.text))
-            status = transact(store, remove_collection, &entries[i], err);
+    for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
+        struct cistern_entry *entry = &entries[i];
+
+        if (store->suspect && entry->standing == CISTERN_DROPPED)
+            status = transact(store, empty_collection, entry, err);
+        else if (!store->suspect && (unnamed_too ? !*entry->name.text : cistern_is_dropped(entry)))
+            status = transact(store, remove_collection, entry, err);
+    }
     free(entries);
     return status;
 }
@@ -132,7 +148,7 @@ static void tidy(struct cistern_store *store, bool unnamed_too)
     cistern_error err;
     cistern_status status = store->dropped ? sweep(store, unnamed_too, &err) : CISTERN_OK;
 
-    if (status == CISTERN_OK && (store->dropped || store->deleted))
+    if (status == CISTERN_OK && !store->suspect && (store->dropped || store->deleted))
         status = shrink(store, &err);
     if (status == CISTERN_OK)
         store->dropped = store->deleted = false;
@@ -142,10 +158,22 @@ static void tidy(struct cistern_store *store, bool unnamed_too)
 
 /* ---- Committing ---- */
 
+static bool failed_to_load(const struct cistern_store *store, uint64_t collection)
+{
+    const uint64_t *unloaded = (const uint64_t *)store->unloaded.data;
+
+    for (size_t i = 0; i < store->unloaded.size / sizeof *unloaded; i++)
+        if (unloaded[i] == collection)
+            return true;
+    return store->unloaded.failed;
+}
+
 static cistern_status drop(struct cistern_store *store, uint64_t collection, cistern_error *err)
 {
     struct cistern_entry entry = { .collection = collection, .standing = CISTERN_DROPPED };
 
+    if (store->suspect && failed_to_load(store, collection))
+        entry.standing = CISTERN_CONDEMNED;
     store->dropped = true;
     return cistern_catalog_write(&store->db, &entry, err);
 }
@@ -286,6 +314,8 @@ cistern_status cistern_store_load(struct cistern_store *store, uint64_t collecti
     pthread_mutex_lock(&store->lock);
     cistern_status status = load(store, collection, loader, err);
     store->suspect |= status == CISTERN_EDAMAGED;
+    if (status != CISTERN_OK)
+        cistern_buffer_append(&store->unloaded, &collection, sizeof collection);
     pthread_mutex_unlock(&store->lock);
     return status;
 }
@@ -302,6 +332,7 @@ static cistern_status start(struct cistern_store *store, const char *folder, cis
     for (size_t i = 0; i < n; i++) {
         store->last_collection = CISTERN_MAX(store->last_collection, entries[i].collection);
         store->dropped |= !*entries[i].name.text;
+        store->suspect |= entries[i].standing == CISTERN_CONDEMNED;
     }
     free(entries);
     tidy(store, true);
@@ -333,6 +364,7 @@ void cistern_store_close(struct cistern_store *store)
         return;
     cistern_database_close(&store->db);
     cistern_folder_close(&store->folder);
+    cistern_buffer_free(&store->unloaded);
     cistern_combiner_destroy(&store->combiner);
     pthread_mutex_destroy(&store->lock);
     free(store);

@@ -73,7 +73,7 @@ static void read_and_echo(cistern_text bytes, size_t piece)
 {
     struct echo echo = { 0 };
     struct cistern_loader loader = { echo_head, echo_items, &echo, echo_classifier };
-    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader);
+    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, NULL);
 
     for (size_t at = 0; at < bytes.size; at += piece)
         cistern_snapshot_feed(reader, bytes.data + at, CISTERN_MIN(piece, bytes.size - at), NULL);

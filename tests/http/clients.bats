@@ -99,6 +99,19 @@ is_idle() {
     [[ $(tail -c 5 reply | od -An -c | tr -d ' ') != '0\r\n\r\n' ]]
 }
 
+@test "an upload keeps its whole lines when its client pauses, and when it goes" {
+    has_item() { get "items/items/$1" && [[ $STATUS == 200 ]]; }
+    start_daemon --timeout 600
+    connect
+    send_head POST items/items 'Content-Length: 1000' 'Content-Type: application/x-ndjson'
+    echo '{"id": "paused", "text": "a"}' >&"$LINK"
+    eventually has_item paused
+    printf '{"id": "last", "text": "b"}\n{"id": "unended", "text": "c"}' >&"$LINK"
+    exec {LINK}>&-
+    eventually grep --quiet 'upload to "items" was cut off; items stored: 2' "$DAEMON_LOG"
+    expect_count items 2
+}
+
 @test "a body that is cut short stores nothing" {
     start_daemon
     connect

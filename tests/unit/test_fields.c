@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 #include "base/bitset.h"
-#include "filter/filter.h"
+#include "base/util.h"
+#include "filter/fields.h"
 #include "unit/claims.h"
 
 enum {
@@ -125,6 +126,25 @@ CLAIM(a_build_holds_up_no_other_field_and_survives_being_pushed_out)
     cistern_fields_free(fields);
 }
 
+CLAIM(indexes_make_way_for_any_other_use_of_memory)
+{
+    struct cistern_budget budget = { .limit = 1 << 20 };
+    struct cistern_fields *runs[40];
+    const struct cistern_field *borrowed;
+
+    for (size_t i = 0; i < CISTERN_COUNT(runs); i++) {
+        runs[i] = cistern_fields_new(read_row, NULL, N_ROWS, &budget);
+        assert_int_equal(count(runs[i], "{\"a\":2}", NULL), N_ROWS / 4);
+    }
+    assert_ok(cistern_fields_borrow(runs[0], &borrowed, cistern_text_of("a"), NULL, &err));
+    assert_int_equal(cistern_budget_take(&budget, budget.limit, NULL), CISTERN_ENOMEM);
+    assert_int_equal(budget.used, cistern_field_bytes(borrowed));
+    cistern_fields_return(borrowed);
+    assert_ok(cistern_budget_take(&budget, budget.limit, &err));
+    for (size_t i = 0; i < CISTERN_COUNT(runs); i++)
+        cistern_fields_free(runs[i]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_build_over_the_budget_fails_cleanly_and_can_be_tried_again),
         cmocka_unit_test(endless_fields_push_out_only_indexes_that_are_not_in_use),
         cmocka_unit_test(a_build_holds_up_no_other_field_and_survives_being_pushed_out),
+        cmocka_unit_test(indexes_make_way_for_any_other_use_of_memory),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,7 +42,7 @@ static cistern_status read_snapshot(struct loaded *out, const char *bytes, size_
                                     size_t piece, cistern_error *err)
 {
     struct cistern_loader loader = checking_loader(out);
-    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader);
+    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, NULL);
     cistern_status status = CISTERN_OK;
 
     for (size_t at = 0; at < size && status == CISTERN_OK; at += piece)

@@ -2,6 +2,7 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "support/stored.h"
@@ -237,6 +238,90 @@ static void a_torn_log_loses_only_the_commit_that_was_cut(void **folder)
     cistern_store_close(store);
 }
 
+static size_t root_offset(const char *bytes, size_t size, int nth)
+{
+    enum {
+        INTERIOR_PAGE = 5
+    };
+
+    for (size_t at = FIRST_ITEM_PAGE * PAGE; at < size; at += PAGE)
+        if (bytes[at] == INTERIOR_PAGE && nth-- == 0)
+            return at;
+    fail_with("a table has no root");
+}
+
+/* A folder in the new file's place makes every rebuild fail. */
+static void dropping_a_table_that_points_into_another_spares_it(void **folder)
+{
+    struct path file = make_two_collections(*folder), obstacle = path_in(*folder, "cistern.db.new");
+    size_t size;
+    char *bytes = read_file(file.text, &size);
+
+    /* Bytes 8 to 11 of a root name its last child. */
+    memcpy(bytes + root_offset(bytes, size, 0) + 8, bytes + root_offset(bytes, size, 1) + 8, 4);
+    write_file(file.text, bytes, size);
+    free(bytes);
+    assert_int_equal(mkdir(obstacle.text, S_IRWXU), 0);
+
+    struct cistern_store *store = open_store(*folder);
+    struct cistern_commit drop = { collection_named(store, "first"), .drop = true };
+    assert_true(is_damaged(store, "first"));
+    assert_ok(cistern_store_commit(store, &drop, &err));
+    for (int start = 0; start < 3; start++) {
+        add_collection(store, "third", 0, ITEMS);
+        assert_holds(store, "second", SECOND, SECOND + ITEMS);
+        assert_false(collection_named(store, "first"));
+        cistern_store_close(store);
+        if (start == 1)
+            assert_int_equal(rmdir(obstacle.text), 0);
+        store = open_store(*folder);
+    }
+    cistern_store_close(store);
+    run_sql(file.text, "CREATE TABLE items_1 (free_again)");
+}
+
+static void damage_within_the_log_is_reported_and_nothing_is_overwritten(void **folder)
+{
+    struct path live = path_in(*folder, "live"), crashed = path_in(*folder, "crashed");
+    struct path live_log = path_in(live.text, "cistern.db-wal");
+    struct path crashed_log = path_in(crashed.text, "cistern.db-wal");
+    struct cistern_store *store = open_store(live.text), *recovered;
+    struct cistern_commit more = { add_collection(store, "points", 0, 100) };
+    size_t first_end, second_end, size;
+    cistern_error refusal;
+
+    free(read_file(live_log.text, &first_end));
+    assert_ok(commit_samples(store, more, 100, 200, &err));
+    free(read_file(live_log.text, &second_end));
+    assert_ok(commit_samples(store, more, 200, 300, &err));
+
+    char *log = read_file(live_log.text, &size);
+    /* The header's salt, a frame's salt, a commit's page, and a page of the last transaction. */
+    const size_t places[] = { 17, first_end + 9, second_end - 100, second_end + 100 };
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
+        bool torn = places[i] > second_end;
+
+        copy_folder(crashed.text, live.text);
+        log[places[i]] ^= 1;
+        write_file(crashed_log.text, log, size);
+        log[places[i]] ^= 1;
+        if (!torn) {
+            assert_refused_and_untouched(crashed.text, "cistern.db-wal is damaged");
+            assert_int_equal(folder_bytes(crashed.text), folder_bytes(live.text));
+            cistern_store_open(&recovered, crashed.text, NULL, &refusal);
+            assert_int_equal(
+                truncate(crashed_log.text, strtol(strstr(refusal.message, "-s ") + 3, NULL, 10)),
+                0);
+        }
+        recovered = open_store(crashed.text);
+        if (i > 0)
+            assert_holds(recovered, "points", 0, torn ? 200 : 100);
+        cistern_store_close(recovered);
+    }
+    free(log);
+    cistern_store_close(store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +334,8 @@ int main(void)
         scratch_test(a_newer_format_is_refused_and_untouched),
         scratch_test(other_files_are_refused_and_untouched),
         scratch_test(a_torn_log_loses_only_the_commit_that_was_cut),
+        scratch_test(dropping_a_table_that_points_into_another_spares_it),
+        scratch_test(damage_within_the_log_is_reported_and_nothing_is_overwritten),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

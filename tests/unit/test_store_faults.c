@@ -229,6 +229,31 @@ static void deleting_makes_room_on_a_full_disk(void **folder)
     cistern_store_close(store);
 }
 
+static void dropping_makes_room_on_a_full_disk_that_holds_damage(void **folder)
+{
+    struct cistern_store *store = open_store(*folder);
+    struct loaded loaded;
+
+    add_collection(store, "damaged", 100, 200);
+    add_collection(store, "kept", 1000, 4000);
+    cistern_store_close(store);
+    damage_text(path_in(*folder, "cistern.db").text, "i123{");
+    store = open_store(*folder);
+    assert_status(load_named(store, &loaded, "damaged", &err), CISTERN_EDAMAGED);
+
+    struct cistern_commit first = { add_collection(store, "first", 0, 0) };
+    struct cistern_commit second = { add_collection(store, "second", 0, 0) };
+    disk = (struct disk){ .folder = *folder, .capacity = 8 << 20 };
+    uint64_t end = fill(store, first, 0);
+
+    first.drop = true;
+    assert_ok(cistern_store_commit(store, &first, &err));
+    assert_true(fill(store, second, 0) > end / 2);
+    assert_holds(store, "kept", 1000, 4000);
+    disk = (struct disk){ 0 };
+    cistern_store_close(store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,6 +261,7 @@ int main(void)
         scratch_test(one_failed_call_loses_nothing),
         scratch_test(a_disk_that_is_full_for_a_while_loses_nothing),
         scratch_test(deleting_makes_room_on_a_full_disk),
+        scratch_test(dropping_makes_room_on_a_full_disk_that_holds_damage),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
