@@ -91,6 +91,24 @@ cl_int __wrap_clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool
     return code;
 }
 
+WRAP(clEnqueueMapBuffer);
+void *__wrap_clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks,
+                                cl_map_flags flags, size_t offset, size_t size, cl_uint n,
+                                const cl_event *after, cl_event *done, cl_int *code)
+{
+    *code = CL_MAP_FAILURE;
+    if (fails())
+        return NULL;
+    return __real_clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, n, after, done,
+                                     code);
+}
+
+WRAP(clFlush);
+cl_int __wrap_clFlush(cl_command_queue queue)
+{
+    return fails() ? CL_OUT_OF_RESOURCES : __real_clFlush(queue);
+}
+
 WRAP(clWaitForEvents);
 cl_int __wrap_clWaitForEvents(cl_uint n, const cl_event *events)
 {

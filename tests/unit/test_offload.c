@@ -1,5 +1,7 @@
 /* Searching on a real OpenCL device, against a twin database on the CPU. An argument names the
  * tests to run, as a pattern. */
+#include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -345,6 +347,83 @@ static void auto_keeps_small_batches_and_leaves_a_device_that_loses(void **state
     close_twins(twins);
 }
 
+struct caller {
+    pthread_t thread;
+    cistern *db;
+    const cistern_item *query;
+    cistern_results *results;
+};
+
+static void *call_in(void *context)
+{
+    struct caller *caller = context;
+
+    cistern_search(caller->db, &caller->results, "c", caller->query, 1,
+                   &(cistern_search_options){ .recall = 1 }, NULL);
+    return NULL;
+}
+
+static void requests_that_come_during_a_trip_share_the_next(void **state)
+{
+    struct caller callers[8] = { 0 };
+    struct twins twins = open_twins("opencl", &kinds[1], FEW);
+    struct items queries = make_items(CISTERN_SET, 0, CISTERN_COUNT(callers), 10);
+    struct tally tally = { 0 };
+
+    (void)state;
+    driver.launches = 0;
+    search_both(&twins, 1, (cistern_search_options){ .recall = 1 });
+    unsigned launches_a_trip = driver.launches;
+
+    driver.launches = 0;
+    driver.launch_microseconds = 50000;
+    for (size_t i = 0; i < queries.n; i++) {
+        callers[i] = (struct caller){ .db = twins.device, .query = &queries.items[i] };
+        assert_int_equal(pthread_create(&callers[i].thread, NULL, call_in, &callers[i]), 0);
+    }
+    for (size_t i = 0; i < queries.n; i++) {
+        struct caller twin = { .db = twins.cpu, .query = &queries.items[i] };
+
+        call_in(&twin);
+        pthread_join(callers[i].thread, NULL);
+        if (!callers[i].results || !twin.results)
+            abort();
+        compare(&tally, callers[i].results->answers, twin.results->answers, 1);
+        cistern_results_free(callers[i].results);
+        cistern_results_free(twin.results);
+    }
+    assert_served(tally, 1);
+    assert_true(driver.launches < queries.n * launches_a_trip);
+    free_items(queries);
+    close_twins(twins);
+}
+
+static void the_rows_of_a_matrix_hash_like_scattered_vectors(void **state)
+{
+    static float matrix[HANDFUL][SAMPLE_DIM];
+    struct twins twins = open_twins("opencl", &kinds[3], HANDFUL);
+    struct items vectors = make_items(CISTERN_DENSE, 0, HANDFUL, 1);
+    cistern_hashes *scattered, *together;
+    cistern_error why;
+
+    (void)state;
+    assert_ok(cistern_hash(twins.cpu, &scattered, "c", vectors.items, HANDFUL, 1, &err));
+    for (size_t i = 0; i < HANDFUL; i++)
+        vectors.items[i].values = memcpy(matrix[i], vectors.items[i].values, sizeof *matrix);
+    assert_ok(cistern_hash(twins.device, &together, "c", vectors.items, HANDFUL, 1, &err));
+    assert_memory_equal(together->keys, scattered->keys,
+                        sizeof(uint32_t) * HANDFUL * scattered->tables);
+    free(scattered);
+    free(together);
+
+    matrix[77][5] = NAN;
+    assert_int_equal(cistern_hash(twins.device, &together, "c", vectors.items, HANDFUL, 1, &why),
+                     CISTERN_EINVAL);
+    assert_int_equal(why.item, 78);
+    free_items(vectors);
+    close_twins(twins);
+}
+
 /* Small enough for a simulator. The self-test runs every kernel, and this adds filters and copies.
  */
 static void every_kernel_serves_a_few_queries(void **state)
@@ -377,6 +456,8 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(an_error_at_any_call_ends_in_the_cpus_answer, mend_driver),
         cmocka_unit_test_setup(auto_keeps_small_batches_and_leaves_a_device_that_loses,
                                mend_driver),
+        cmocka_unit_test_setup(requests_that_come_during_a_trip_share_the_next, mend_driver),
+        cmocka_unit_test_setup(the_rows_of_a_matrix_hash_like_scattered_vectors, mend_driver),
         cmocka_unit_test_setup(every_kernel_serves_a_few_queries, mend_driver),
     };
 
