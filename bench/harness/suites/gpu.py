@@ -1,13 +1,13 @@
 """Batches and graphs on a GPU, beside Cistern on the CPU's cores and peers on the same card.
 
-It needs PyTorch with CUDA, and faiss-gpu in place of faiss-cpu. bench/run installs neither: add them
-to the environment in the cache. Every time runs from ordinary host memory to host memory.
+It needs PyTorch with CUDA, and faiss-gpu in place of faiss-cpu. bench/run installs neither: add
+them to the environment in the cache. Every time runs from ordinary host memory to host memory.
 
-Search: a million vectors, and up to 100,000 held-out queries in one call. The vectors of `lines` are
-its TF-IDF rows in 384 dimensions, by latent semantic analysis. Cistern and FAISS run at the least
-effort that measures a recall of 0.95 on 2,000 of the queries, against float64 brute force. PyTorch
-multiplies in float16 and takes `topk`. Indexes are already on the card, and times are the best of
-three interleaved rounds.
+Search: a million vectors, and up to 100,000 held-out queries in one call. The vectors of `lines`
+are its TF-IDF rows in 384 dimensions, by latent semantic analysis. Cistern and FAISS run at the
+least effort that measures a recall of 0.95 on 2,000 of the queries, against float64 brute force.
+PyTorch multiplies in float16 and takes `topk`. Indexes are already on the card, and times are the
+best of three interleaved rounds.
 
 Graphs: one run, from the first write to the last neighbour, with recall measured on every 1000th
 row. Hashing: 200,000 random vectors in one call; PyTorch packs its signs into bytes on the card.
@@ -61,7 +61,7 @@ def on_card(sparse: Matrix) -> Any:
 
 
 def embed(lines: list[str]) -> Matrix:
-    vectorizer = TfidfVectorizer(token_pattern=r"[^\W_]+", min_df=2, dtype=np.float32)  # noqa: S106
+    vectorizer = TfidfVectorizer(token_pattern=r"[^\W_]+", min_df=2, dtype=np.float32)
     rows = on_card(vectorizer.fit_transform(lines))
     torch.manual_seed(1)
     vectors = rows @ torch.svd_lowrank(rows, LSA_DIM)[2]
@@ -223,11 +223,12 @@ def hashing(data: Dataset, build: Path) -> None:
         signs = torch.from_numpy(vectors).cuda().half() @ planes > 0
         return (signs.view(N_HASHED, -1, 8) * places).sum(dim=2, dtype=torch.uint8).cpu()
 
-    index = {"family": "srp", "tables": HASHED_BITS // 32, "hashes": 32, "sparsity": 1}
+    index: dict[str, Any] = {"tables": HASHED_BITS // 32, "hashes": 32, "sparsity": 1}
     few, items = Items("dense", vectors[:N_JUDGED]), Items("dense", vectors)
-    load = partial(Collection, build, data, threads=cache.CORES, items=few, **index)
+    load = partial(Collection, build, data, threads=cache.CORES, items=few, family="srp", **index)
     with load() as cpu, load(device="auto") as gpu:
-        runs = {"PyTorch": peer, tool("cpu"): partial(cpu.hash, items)}
+        runs: dict[str, Callable[[], object]] = {"PyTorch": peer}
+        runs[tool("cpu")] = partial(cpu.hash, items)
         runs[tool("auto")] = partial(gpu.hash, items)
         trials = [Trial(name, "", 1, run, count=N_HASHED) for name, run in runs.items()]
         race(trials)
