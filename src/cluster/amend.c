@@ -1,8 +1,8 @@
 /* Writes. They go to the database alone, and every node then follows, this one too.
  *
- * A node's writers to one collection queue up, and those that need no shard share a transaction.
- * One that does, a dedup or a delete by filter, has its own, and asks the shards while it holds the
- * lock. */
+ * A node's writers to one collection queue up, and neighbours share a transaction where they can. A
+ * dedup or a delete by filter asks the shards while it holds the lock. They know nothing of the
+ * transaction, so a dedup shares only with dedups, whose rows it searches itself. */
 #include <stdlib.h>
 
 #include "cluster/follow.h"
@@ -10,10 +10,16 @@
 #include "collection/catalog.h"
 #include "collection/prepare.h"
 
+enum {
+    LARGE_BATCH = 1000
+};
+
 struct write {
     struct cistern_turn turn;
     struct cistern_collection *collection;
     struct cistern_amendment *amendment;
+    struct cistern_view *recent; /* What earlier dedups of its transaction have kept. */
+    bool hopeful, careful;       /* It has tried, or must not try, to do without deleting. */
     cistern_status status;
     cistern_error error;
 };
@@ -77,19 +83,33 @@ static cistern_status admit(const struct write *write, uint64_t n_before, size_t
     return growth > 0 ? cistern_admit(db, (size_t)(growth + backlog), 0, err) : CISTERN_OK;
 }
 
-static cistern_status put_rows(const struct write *write, struct cistern_visit *visit,
-                               cistern_error *err)
+/* Looking for rows to replace takes a tenth of a load. So a large batch hopes that there are none,
+ * unless the last had some, and if the database refuses it is tried again. */
+static cistern_status make_way(struct write *write, struct cistern_visit *visit,
+                               const struct choice *choice, cistern_error *err)
+{
+    struct cistern_follower *follower = write->collection->follower;
+    uint64_t n_before = visit->head.count;
+    bool large = choice->n >= LARGE_BATCH;
+
+    write->hopeful = large && n_before && !write->careful && !(follower && follower->replacing);
+    if (write->hopeful || !n_before)
+        return CISTERN_OK;
+    CISTERN_TRY(cistern_visit_delete(
+        visit, (struct cistern_selection){ choice->ids, .n = choice->n }, err));
+    if (large && follower)
+        follower->replacing = visit->head.count < n_before;
+    return CISTERN_OK;
+}
+
+static cistern_status put_rows(struct write *write, struct cistern_visit *visit, cistern_error *err)
 {
     const struct cistern_inquest *inquest = write->amendment->inquest;
     uint64_t n_before = visit->head.count;
     struct choice choice;
 
     CISTERN_TRY(choose(&choice, write, inquest, err));
-    cistern_status status =
-        inquest || !n_before
-            ? CISTERN_OK
-            : cistern_visit_delete(visit, (struct cistern_selection){ choice.ids, .n = choice.n },
-                                   err);
+    cistern_status status = inquest ? CISTERN_OK : make_way(write, visit, &choice, err);
     if (status == CISTERN_OK)
         status = admit(write, n_before, n_before - visit->head.count, choice.n, err);
     if (status == CISTERN_OK)
@@ -115,6 +135,8 @@ static cistern_status hold_inquest(struct cistern_moment *moment, void *context,
 
     CISTERN_TRY(cistern_check_head(write->collection, &moment->head, err));
     CISTERN_TRY(choose(&choice, write, NULL, err));
+    for (size_t i = 0; i < choice.rows->n; i++)
+        inquest->results->answers[i] = cistern_empty_answer((cistern_match){ 0 });
     inquiry.n = choice.rows->n;
     inquiry.query = new_row;
     inquiry.context = choice.rows;
@@ -127,7 +149,7 @@ static cistern_status hold_inquest(struct cistern_moment *moment, void *context,
         status = cistern_inquire(moment, inquest->results->answers, &inquest->results->shelf,
                                  &inquiry, err);
     if (status == CISTERN_OK)
-        status = inquest->decide(inquest->context, holders, err);
+        status = inquest->decide(inquest->context, holders, write->recent, err);
     cistern_view_free(holders);
     return status;
 }
@@ -146,46 +168,75 @@ static cistern_status delete_passing(struct cistern_moment *moment, cistern_text
     return status;
 }
 
-/* ---- Transactions ---- */
-
-static bool asks_shards(const struct cistern_turn *turn)
+static cistern_status remember_kept(struct cistern_view **recent,
+                                    const struct cistern_amendment *amendment, cistern_error *err)
 {
-    const struct cistern_amendment *amendment = ((const struct write *)turn)->amendment;
+    uint32_t part = (uint32_t)(*recent)->n_parts;
+    struct cistern_view *longer = cistern_view_splice(*recent, part, part, amendment->segment);
 
-    return amendment->inquest || amendment->filter.data;
+    if (!longer)
+        return cistern_no_memory(err);
+    cistern_view_free(*recent);
+    *recent = longer;
+    for (uint32_t row = 0; row < amendment->segment->rows->n; row++)
+        if (!amendment->inquest->keeps(amendment->inquest->context, row))
+            CISTERN_TRY(cistern_view_kill(longer, (struct cistern_place){ part, row }, err));
+    return CISTERN_OK;
 }
 
-static cistern_status apply(struct write *write, struct cistern_visit *visit, cistern_error *err)
+/* ---- Transactions ---- */
+
+struct transaction {
+    struct cistern_turn *first, *end;
+    struct cistern_visit visit;
+    struct cistern_head start; /* Where the shards are. */
+    struct cistern_view *recent;
+    bool refused; /* One of the writes failed, and nothing was committed. */
+};
+
+static bool may_share(const struct cistern_turn *one, const struct cistern_turn *other)
+{
+    const struct cistern_amendment *a = ((const struct write *)one)->amendment;
+    const struct cistern_amendment *b = ((const struct write *)other)->amendment;
+
+    return !a->filter.data && !b->filter.data && !a->inquest == !b->inquest;
+}
+
+static cistern_status apply(struct transaction *transaction, struct write *write,
+                            cistern_error *err)
 {
     struct cistern_amendment *amendment = write->amendment;
     const struct cistern_inquest *inquest = amendment->inquest;
+    struct cistern_visit *visit = &transaction->visit;
+    struct cistern_selection named = { amendment->ids, .n = amendment->n_ids };
+    uint64_t n_before = visit->head.count;
     struct cistern_moment moment =
-        cistern_moment_at(cistern_node_of(write->collection->db), &visit->head,
+        cistern_moment_at(cistern_node_of(write->collection->db), &transaction->start,
                           inquest ? inquest->cancel : (cistern_cancel){ 0 });
 
     moment.writing = visit;
-    if (inquest)
+    if (inquest) {
+        write->recent = transaction->recent;
         CISTERN_TRY(hold_inquest(&moment, write, err));
+        CISTERN_TRY(remember_kept(&transaction->recent, amendment, err));
+    }
     if (amendment->segment)
         return put_rows(write, visit, err);
     if (amendment->classifier.data)
         return cistern_visit_teach(visit, amendment->classifier, err);
-    CISTERN_TRY(
-        amendment->filter.data
-            ? delete_passing(&moment, amendment->filter, err)
-            : cistern_visit_delete(
-                  visit, (struct cistern_selection){ amendment->ids, .n = amendment->n_ids }, err));
-    amendment->n_deleted = moment.head.count - visit->head.count;
+    CISTERN_TRY(amendment->filter.data ? delete_passing(&moment, amendment->filter, err)
+                                       : cistern_visit_delete(visit, named, err));
+    amendment->n_deleted = n_before - visit->head.count;
     return CISTERN_OK;
 }
 
-/* Sets *refused if one of the writes failed, and nothing was committed. */
-static cistern_status transact(struct cistern_visit *visit, bool *refused,
-                               struct cistern_turn *first, const struct cistern_turn *end,
-                               cistern_error *err)
+static cistern_status transact(struct transaction *transaction, cistern_error *err)
 {
-    struct cistern_collection *collection = ((struct write *)first)->collection;
+    struct cistern_collection *collection = ((struct write *)transaction->first)->collection;
+    struct cistern_visit *visit = &transaction->visit;
 
+    if (!(transaction->recent = cistern_view_splice(NULL, 0, 0, NULL)))
+        return cistern_no_memory(err);
     CISTERN_TRY(cistern_visit_begin(visit, cistern_node_of(collection->db)->postgres,
                                     collection->name.text, CISTERN_TO_WRITE, err));
     CISTERN_TRY(cistern_check_head(collection, &visit->head, err));
@@ -193,10 +244,12 @@ static cistern_status transact(struct cistern_visit *visit, bool *refused,
         CISTERN_TRY(cistern_visit_create(visit, &collection->settings, err));
         collection->number = visit->head.version.collection;
     }
-    for (struct cistern_turn *turn = first; turn != end; turn = turn->next) {
-        cistern_status status = apply((struct write *)turn, visit, err);
+    transaction->start = visit->head;
+    for (struct cistern_turn *turn = transaction->first; turn != transaction->end;
+         turn = turn->next) {
+        cistern_status status = apply(transaction, (struct write *)turn, err);
 
-        *refused = status != CISTERN_OK && status != CISTERN_EUNAVAILABLE;
+        transaction->refused = status != CISTERN_OK && status != CISTERN_EUNAVAILABLE;
         CISTERN_TRY(status);
     }
     CISTERN_TRY(cistern_visit_commit(visit, err));
@@ -204,32 +257,47 @@ static cistern_status transact(struct cistern_visit *visit, bool *refused,
     return CISTERN_OK;
 }
 
-/* False if they must be tried one by one, so that one's fault does not fail the others. */
-static bool write_together(struct cistern_turn *first, const struct cistern_turn *end)
+/* False if they must be tried again one by one, so that one's fault does not fail the others. */
+static bool write_together(struct cistern_turn *first, struct cistern_turn *end)
 {
-    struct cistern_visit visit;
+    struct transaction transaction = { first, end };
     cistern_error error = { 0 };
-    bool refused = false;
-    cistern_status status = transact(&visit, &refused, first, end, &error);
+    cistern_status status = transact(&transaction, &error);
 
-    cistern_visit_end(&visit);
+    cistern_visit_end(&transaction.visit);
+    cistern_view_free(transaction.recent);
     for (struct cistern_turn *turn = first; turn != end; turn = turn->next) {
         ((struct write *)turn)->status = status;
         ((struct write *)turn)->error = error;
+        ((struct write *)turn)->careful = true;
     }
-    return !refused || first->next == end;
+    return !transaction.refused || (first->next == end && !((struct write *)first)->hopeful);
 }
 
 static void write_waiting(void *context, struct cistern_turn *turns)
 {
     (void)context;
     for (struct cistern_turn *first = turns, *end; first; first = end) {
-        for (end = first->next; end && !asks_shards(first) && !asks_shards(end);)
+        for (end = first->next; end && may_share(first, end);)
             end = end->next;
         if (!write_together(first, end))
             for (struct cistern_turn *turn = first; turn != end; turn = turn->next)
                 write_together(turn, turn->next);
     }
+}
+
+static cistern_status rehearse(struct write *write, cistern_error *err)
+{
+    struct cistern_collection *collection = write->collection;
+
+    if (!(write->recent = cistern_view_splice(NULL, 0, 0, NULL)))
+        return cistern_no_memory(err);
+
+    cistern_status status =
+        cistern_look(cistern_node_of(collection->db), collection->name.text,
+                     write->amendment->inquest->cancel, hold_inquest, write, err);
+    cistern_view_free(write->recent);
+    return status;
 }
 
 cistern_status cistern_node_amend(struct cistern_collection *collection,
@@ -239,8 +307,7 @@ cistern_status cistern_node_amend(struct cistern_collection *collection,
     struct write write = { .collection = collection, .amendment = amendment };
 
     if (amendment->inquest && amendment->inquest->dry_run)
-        return cistern_look(node, collection->name.text, amendment->inquest->cancel, hold_inquest,
-                            &write, err);
+        return rehearse(&write, err);
     if (collection->phase == CISTERN_RESTORING && !collection->number)
         collection->name =
             cistern_hidden_name(node->roster.self.id, atomic_fetch_add(&node->turns, 1));

@@ -14,6 +14,7 @@ struct cistern_follower {
     atomic_uint_least64_t taught;   /* The head's, from before that classifier is in use. */
     _Atomic cistern_status failure; /* Of the last try. */
     struct cistern_combiner amenders;
+    bool replacing; /* Their last large batch replaced items. */
 };
 
 /* The collection that has the head's name, for the caller to free. It is that of the head or a

@@ -20,8 +20,10 @@ struct cistern_inquest {
     struct cistern_owned_results *results; /* Gets the best match of each new row. */
     bool dry_run;
 
-    /* Called next, with the stored items that have the new rows' ids. */
-    cistern_status (*decide)(void *context, struct cistern_view *holders, cistern_error *err);
+    /* Called next, with the stored items that have the new rows' ids, and those that are too recent
+     * for the shards to have. */
+    cistern_status (*decide)(void *context, struct cistern_view *holders,
+                             struct cistern_view *recent, cistern_error *err);
     bool (*keeps)(const void *context, size_t row);
     void *context;
 };

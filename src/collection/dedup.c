@@ -22,8 +22,8 @@ struct dedup {
     struct cistern_scope stored;
     struct cistern_view *batch; /* The new segment alone. */
     struct cistern_depth *screen;
-    bool asked; /* Shards have given the matches, and `stored` has only the items with these ids. */
-    bool *unchanged; /* By item: it is stored already. */
+    const struct cistern_view *holders; /* Has every stored item with one of these ids. */
+    bool *unchanged;                    /* By item: it is stored already. */
 };
 
 static struct cistern_row item_row(const struct dedup *dedup, size_t i)
@@ -61,24 +61,6 @@ static cistern_status meet_same_id(struct dedup *dedup, size_t i, struct cistern
     return CISTERN_OK;
 }
 
-static cistern_status match_stored(void *context, struct cistern_worker *worker, size_t i,
-                                   cistern_error *err)
-{
-    struct dedup *dedup = context;
-    struct cistern_question question =
-        cistern_question_about(dedup->batch, (struct cistern_place){ 0, (uint32_t)i });
-    struct cistern_request best = dedup->request;
-    struct cistern_place place;
-
-    if (cistern_view_find(dedup->stored.view, &place, dedup->items[i].id))
-        return meet_same_id(dedup, i, cistern_view_row(dedup->stored.view, place), err);
-    if (dedup->asked || cistern_screened_out(dedup->screen, i))
-        return CISTERN_OK;
-    best.k = 1;
-    return cistern_ask(&dedup->stored, &dedup->results->answers[i], &dedup->results->shelf, worker,
-                       &best, &question, err);
-}
-
 static cistern_status offer_keeper(struct dedup *dedup, size_t i, cistern_match keeper,
                                    cistern_error *err)
 {
@@ -99,6 +81,26 @@ static cistern_status offer_keeper(struct dedup *dedup, size_t i, cistern_match 
     answer->matches = best;
     answer->n_matches = 1;
     return CISTERN_OK;
+}
+
+static cistern_status match_stored(void *context, struct cistern_worker *worker, size_t i,
+                                   cistern_error *err)
+{
+    struct dedup *dedup = context;
+    struct cistern_question question =
+        cistern_question_about(dedup->batch, (struct cistern_place){ 0, (uint32_t)i });
+    struct cistern_request best = dedup->request;
+    struct cistern_place place;
+    cistern_answer found;
+
+    if (cistern_view_find(dedup->holders, &place, dedup->items[i].id))
+        return meet_same_id(dedup, i, cistern_view_row(dedup->holders, place), err);
+    if (cistern_screened_out(dedup->screen, i))
+        return CISTERN_OK;
+    best.k = 1;
+    CISTERN_TRY(
+        cistern_ask(&dedup->stored, &found, &dedup->results->shelf, worker, &best, &question, err));
+    return found.n_matches ? offer_keeper(dedup, i, found.matches[0], err) : CISTERN_OK;
 }
 
 /* An item that fails the filter may be a duplicate, but nothing is a duplicate of it. */
@@ -160,10 +162,14 @@ static cistern_status match_repeated_ids(struct dedup *dedup, cistern_error *err
     return status;
 }
 
-static cistern_status decide(void *context, struct cistern_view *stored, cistern_error *err)
+static cistern_status decide(void *context, struct cistern_view *holders,
+                             struct cistern_view *stored, cistern_error *err)
 {
     struct dedup *dedup = context;
 
+    memset(dedup->unchanged, 0, dedup->n * sizeof *dedup->unchanged);
+    cistern_view_free(dedup->results->views[0]);
+    dedup->holders = holders;
     dedup->results->views[0] = cistern_view_share(stored);
     CISTERN_TRY(cistern_scope_over(&dedup->stored, dedup->collection, stored, dedup->filter, err));
     cistern_status status = cistern_screen(&dedup->screen, dedup->batch->parts[0].segment,
@@ -214,7 +220,7 @@ static cistern_status keep_new(struct cistern_edit *edit, void *context, cistern
     struct dedup *dedup = context;
 
     forget_decisions(dedup);
-    CISTERN_TRY(decide(dedup, edit->before, err));
+    CISTERN_TRY(decide(dedup, edit->before, edit->before, err));
     for (uint32_t i = 0; i < dedup->n; i++)
         if (!kept(dedup, i))
             CISTERN_TRY(cistern_edit_kill(
@@ -235,7 +241,6 @@ static cistern_status dedup_across(struct dedup *dedup, struct cistern_segment *
                                        dedup };
 
     inquest.request.k = 1;
-    dedup->asked = true;
     return dedup->collection->db->cluster->amend(
         dedup->collection, &(struct cistern_amendment){ segment, &inquest }, err);
 }
@@ -261,7 +266,7 @@ static cistern_status dedup_into(struct cistern_collection *collection, void *co
         return dedup_across(dedup, dedup->batch->parts[0].segment, err);
 
     struct cistern_view *view = cistern_collection_view(collection);
-    cistern_status status = decide(dedup, view, err);
+    cistern_status status = decide(dedup, view, view, err);
     cistern_view_free(view);
     return status;
 }

@@ -127,6 +127,15 @@ load cluster
     expect_found 120
 }
 
+@test "a large batch replaces the items that it meets" {
+    node a 0/2
+    node b 1/2
+    fill 1 1200
+    fill 1100 2300
+    fill 2000 3100
+    expect_count "$C" 3100
+}
+
 @test "a drop frees the table, and the name serves another type on every node" {
     node a 0/2
     node b 1/2

@@ -1,11 +1,10 @@
 """What a cluster costs beside one machine, with every node and PostgreSQL on the same cores.
 
-PostgreSQL has Debian's settings, and is reached over loopback TCP. A load is one NPY request to the
-first node, timed until every shard can search it. Memory is the largest node's, once indexed.
-
-Searches go one at a time over a keep-alive connection. Those of 20 items show what the freshness
-check and the fan-out add; the best median of several rounds counts. Writers each send one item at
-a time.
+PostgreSQL has Debian's settings, and is reached over loopback TCP. A load is one NPY request of up to
+250,000 rows to the first node, timed until every shard can search it. Memory is the largest node's,
+once indexed. Searches go one at a time over a keep-alive connection, and their median counts; those
+of 20 items show what the freshness check and the fan-out add. Loads and searches are the best of
+three rounds. Writers each send one item at a time.
 """
 
 import contextlib
@@ -16,17 +15,17 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-
-import psutil
 
 from .. import cache, report
 from ..daemon import ITEMS, Daemon, npy_upload
-from ..data import Dataset
-from ..measure import padded, top_recall
+from ..data import Dataset, Matrix
+from ..measure import cost
 from ..report import figure
 from ..wire import Http, http_request, requests_a_second
 
+MOST_ROWS = 250_000
 N_FEW = 20
 N_WRITERS = 16
 ROUNDS = 3
@@ -52,18 +51,22 @@ def nodes(data: Dataset, build: Path, n_shards: int) -> Iterator[list[Daemon]]:
         yield daemons
 
 
-def search_all(daemon: Daemon) -> tuple[float, list[list[int]]]:
-    """Gives the median microseconds, and the answers."""
-    connection, medians = Http(daemon.port), []
+def load_seconds(daemon: Daemon, rows: Matrix) -> float:
+    """Loads into a new collection. Describing it waits for every shard."""
+    upload = npy_upload(rows)
+    Http(daemon.port).attempt(http_request("DELETE", ITEMS))
+    daemon.create()
+    start = time.perf_counter()
+    daemon.sender(upload)()
+    assert daemon.call("GET")["count"] == len(rows)
+    return time.perf_counter() - start
+
+
+def search_microseconds(daemon: Daemon) -> float:
+    connection = Http(daemon.port)
     requests = [daemon.request(query) for query in daemon.data.queries]
-    for _ in range(ROUNDS):
-        times, replies = [], []
-        for request in requests:
-            start = time.perf_counter()
-            replies.append(connection.exchange(request))
-            times.append(time.perf_counter() - start)
-        medians.append(1e6 * statistics.median(times))
-    return min(medians), [daemon.rows_of(reply) for reply in replies]
+    rounds = ([cost(partial(connection.exchange, r)).wall for r in requests] for _ in range(ROUNDS))
+    return 1e6 * min(map(statistics.median, rounds))
 
 
 def held_bytes(daemon: Daemon) -> int:
@@ -77,34 +80,20 @@ def writes_a_second(daemon: Daemon, route: str, **options: float) -> float:
     return requests_a_second([Http(daemon.port) for _ in range(N_WRITERS)], requests, 1)
 
 
-def busy_seconds() -> float:
-    times = psutil.cpu_times()
-    return float(times.user + times.nice + times.system + times.softirq)
-
-
 def measure(data: Dataset, daemons: Sequence[Daemon]) -> dict[str, float]:
-    first, upload = daemons[0], npy_upload(data.base)
-    first.create()
-    start, cpu = time.perf_counter(), busy_seconds()
-    first.sender(upload)()
-    assert first.call("GET")["count"] == len(data.base)
-    seconds, cpu = time.perf_counter() - start, busy_seconds() - cpu
+    first, rows = daemons[0], data.base[:MOST_ROWS]
+    seconds = min(load_seconds(first, rows) for _ in range(ROUNDS))
     first.finish_index()
-    latency, answers = search_all(first)
     figures = {
-        "Load, items/s": len(data.base) / seconds,
-        "Load, CPU µs an item": 1e6 * cpu / len(data.base),
+        "Load, items/s": len(rows) / seconds,
         "A node's index, MiB": max(map(held_bytes, daemons)) / 2**20,
         "A node's resident MiB": max(daemon.resident_bytes() for daemon in daemons) / 2**20,
-        "Search, µs": latency,
-        "Recall": top_recall(data, padded(answers)),
+        "Search, µs": search_microseconds(first),
     }
-    first.call("DELETE")
-    first.create()
-    first.sender(npy_upload(data.base[:N_FEW]))()
+    load_seconds(first, rows[:N_FEW])
     same = 0 if data.metric == "euclidean" else 1
     return figures | {
-        f"Search of {N_FEW} items, µs": search_all(first)[0],
+        f"Search of {N_FEW} items, µs": search_microseconds(first),
         f"Dedups/s, {N_WRITERS} writers": writes_a_second(first, "dedup", threshold=same),
         f"Upserts/s, {N_WRITERS} writers": writes_a_second(first, "items"),
     }
@@ -113,13 +102,10 @@ def measure(data: Dataset, daemons: Sequence[Daemon]) -> dict[str, float]:
 def run(data: Dataset, build: Path | None) -> None:
     if not build:
         return
-    columns = []
-    for n_shards in (0, 1, 2):
-        with nodes(data, build, n_shards) as daemons:
-            columns.append(measure(data, daemons))
-    rows = (
-        (name, *(figure(column[name]) for column in columns), report.ratio(columns[2][name], alone))
-        for name, alone in columns[0].items()
-    )
-    title = f"A cluster: {data.name}, {len(data.base):,} x {data.base.shape[1]}"
-    report.table(title, ("", "SQLite", "N=1", "N=2", "N=2 to SQLite"), rows)
+    with nodes(data, build, 0) as daemons:
+        alone = measure(data, daemons)
+    with nodes(data, build, 2) as daemons:
+        shared = measure(data, daemons)
+    rows = ((k, figure(alone[k]), figure(v), report.ratio(v, alone[k])) for k, v in shared.items())
+    title = f"A cluster: {data.name}, {min(len(data.base), MOST_ROWS):,} x {data.base.shape[1]}"
+    report.table(title, ("", "SQLite", "Two shards", "Ratio"), rows)
