@@ -10,8 +10,12 @@ enum {
     BUD_WORDS
 };
 
-/* An item for each member of each tree. counters[0] counts buds, and the others each tree's nodes.
- */
+/* Two counters take turns to count a level's new buds, and the rest count each tree's nodes. */
+enum {
+    TREE_COUNTERS = 2
+};
+
+/* An item for each member of each tree. */
 __kernel void forest_sow(__global uint *members, __global struct cistern_node *nodes,
                          __global uint *buds, __global uint *counters, uint first_tree, uint n_sown,
                          uint n_trees, uint bag, uint n_rows)
@@ -27,12 +31,21 @@ __kernel void forest_sow(__global uint *members, __global struct cistern_node *n
     nodes[2 * at] = (struct cistern_node){ bag, 0 };
     buds[BUD_WORDS * tree + BUD_NODE] = 2 * at;
     buds[BUD_WORDS * tree + BUD_BEGIN] = at;
-    counters[1 + tree] = 1;
+    if (at == 0)
+        counters[0] = 0;
+    counters[TREE_COUNTERS + tree] = 1;
 }
+
+enum {
+    NO_SPLIT = 0xff,    /* A threshold that no row passes. */
+    MEMBERS_AT_ONCE = 8 /* Their loads wait for memory together. */
+};
 
 struct jury {
     uint rows[CISTERN_MOST_WITNESSES];
     ushort classes[CISTERN_MOST_WITNESSES + 1]; /* The last differs from every class. */
+    uint leader;
+    uint rights[CISTERN_FEATURES]; /* In each item's stretch of the members. */
 };
 
 /* A feature's values for the next eight of `n` rows. Their loads wait for memory together. */
@@ -96,105 +109,136 @@ static inline uint score_feature(__local const struct jury *jury, uint n,
     return best;
 }
 
-/* A group for each bud, and an item for each feature. Gives the bud its best rule and threshold, or
- * else a threshold that no row passes. */
-__kernel void forest_score(__global struct cistern_node *choices, __global uint *counters,
-                           __global const uint *buds, __global const struct cistern_node *nodes,
-                           __global const uint *members, __global const uchar *codes,
-                           __global const ushort *labels, __global const ushort *entropies,
-                           uint first_tree, uint bag, uint dim, uint stride, uint seed_low,
-                           uint seed_high, uint may_split)
+/* An item for each feature. Gives the best rule and threshold, or else NO_SPLIT. */
+static inline struct cistern_node choose_split(__local struct jury *jury, uint n, ulong random,
+                                               __global const uchar *codes, uint dim, uint stride,
+                                               __global const ushort *entropies)
+{
+    struct cistern_node choice = { 0, NO_SPLIT };
+
+    for (uint round = 0, best = 0; n && cistern_draws_again(round, dim, best); round++) {
+        struct cistern_draw draw = cistern_draw_for(random, round, dim);
+
+        atomic_max(&jury->leader,
+                   score_feature(jury, n, codes, stride, entropies, draw, get_local_id(0)));
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (jury->leader >> 8 > best) {
+            best = jury->leader >> 8;
+            choice.rule = cistern_feature_rule(draw, cistern_ranked_split(best) % CISTERN_FEATURES);
+            choice.link = jury->leader & 0xff;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    return choice;
+}
+
+static inline uint goes_right(struct cistern_node choice, __global const uchar *row)
+{
+    return cistern_feature(row, choice.rule & 0xffff, choice.rule >> 16) > choice.link;
+}
+
+/* Sets the top bit of the members that go right, and counts them. */
+static inline uint mark_sides(__global uint *members, uint from, uint to,
+                              struct cistern_node choice, __global const uchar *codes, uint stride)
+{
+    uint count = 0, rows[MEMBERS_AT_ONCE];
+
+    if (to - from == 1) {
+        count = goes_right(choice, codes + (ulong)members[from] * stride);
+        members[from] |= count << 31;
+        return count;
+    }
+    for (; from < to; from += MEMBERS_AT_ONCE) {
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++) {
+            rows[i] = members[min(from + i, to - 1)];
+            rows[i] |= goes_right(choice, codes + (ulong)rows[i] * stride) << 31;
+        }
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++) {
+            if (from + i < to) {
+                members[from + i] = rows[i];
+                count += rows[i] >> 31;
+            }
+        }
+    }
+    return count;
+}
+
+static inline void move_members(__global uint *parted, uint left, uint right,
+                                __global const uint *members, uint from, uint to)
+{
+    uint rows[MEMBERS_AT_ONCE];
+
+    for (; from < to; from += MEMBERS_AT_ONCE) {
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
+            rows[i] = members[min(from + i, to - 1)];
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
+            if (from + i < to)
+                parted[rows[i] >> 31 ? right++ : left++] = rows[i] & 0x7fffffff;
+    }
+}
+
+/* A group for each bud. Scores its splits, moves its members to `parted` by the best, and makes two
+ * new buds; or for a leaf, notes their classes. */
+__kernel void forest_split(__global uint *parted, __global uint *new_buds, __global uint *counters,
+                           __global ushort *classes, __global struct cistern_node *nodes,
+                           __global uint *members, __global const uint *buds,
+                           __global const uchar *codes, __global const ushort *labels,
+                           __global const ushort *entropies, uint first_tree, uint bag, uint dim,
+                           uint stride, uint seed_low, uint seed_high, uint level, uint depth)
 {
     __local struct jury jury;
-    __local uint leader;
-    uint own = get_local_id(0), bud = get_group_id(0), begin = buds[BUD_WORDS * bud + BUD_BEGIN];
-    uint size = nodes[buds[BUD_WORDS * bud + BUD_NODE]].rule, best = 0;
-    uint n = min(size, (uint)CISTERN_MOST_WITNESSES);
-    ulong random = cistern_node_random(upsample(seed_high, seed_low), first_tree + begin / bag,
-                                       begin % bag, size);
-    bool mixed = may_split && labels[members[begin]] != labels[members[begin + size - 1]];
-    struct cistern_node choice = { 0, 0xff };
+    uint own = get_local_id(0), node = buds[BUD_WORDS * get_group_id(0) + BUD_NODE];
+    uint begin = buds[BUD_WORDS * get_group_id(0) + BUD_BEGIN], tree = begin / bag,
+         size = nodes[node].rule;
+    ulong random =
+        cistern_node_random(upsample(seed_high, seed_low), first_tree + tree, begin % bag, size);
+    bool mixed = level < depth && labels[members[begin]] != labels[members[begin + size - 1]];
+    uint n = mixed ? min(size, (uint)CISTERN_MOST_WITNESSES) : 0;
 
-    for (uint i = own; mixed && i < n; i += CISTERN_FEATURES) {
+    for (uint i = own; i < n; i += CISTERN_FEATURES) {
         jury.rows[i] = members[begin + (n < size ? cistern_witness(random, i, size) : i)];
         jury.classes[i] = labels[jury.rows[i]];
     }
     if (own == 0) {
         jury.classes[n] = 0xffff;
-        leader = 0;
+        jury.leader = 0;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (uint round = 0; mixed && cistern_draws_again(round, dim, best); round++) {
-        struct cistern_draw draw = cistern_draw_for(random, round, dim);
-
-        atomic_max(&leader, score_feature(&jury, n, codes, stride, entropies, draw, own));
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (leader >> 8 > best) {
-            best = leader >> 8;
-            choice.rule = cistern_feature_rule(draw, cistern_ranked_split(best) % CISTERN_FEATURES);
-            choice.link = leader & 0xff;
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
-    }
-    if (own == 0)
-        choices[bud] = choice;
     if (get_global_id(0) == 0)
-        counters[0] = 0;
-}
+        counters[1 - level % 2] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
-/* A group for each bud, and an item for each stretch of its members. Moves them to `parted` and
- * makes two new buds; or for a leaf, notes their classes. Meanwhile a member's top bit is its side.
- */
-__kernel void forest_split(__global uint *restrict parted, __global uint *new_buds,
-                           __global uint *counters, __global ushort *classes,
-                           __global struct cistern_node *nodes, __global uint *restrict members,
-                           __global const uint *buds, __global const struct cistern_node *choices,
-                           __global const uchar *restrict codes, __global const ushort *labels,
-                           uint bag, uint stride)
-{
-    __local uint rights[CISTERN_FEATURES];
-    uint own = get_local_id(0), bud = get_group_id(0), node = buds[BUD_WORDS * bud + BUD_NODE];
-    uint begin = buds[BUD_WORDS * bud + BUD_BEGIN], size = nodes[node].rule;
-    uint each = (size + CISTERN_FEATURES - 1) / CISTERN_FEATURES, count = 0, before = 0;
-    struct cistern_node choice = choices[bud];
-    bool leaf = choice.link == 0xff;
+    struct cistern_node choice = choose_split(&jury, n, random, codes, dim, stride, entropies);
+    bool leaf = choice.link == NO_SPLIT;
+    uint each = (size + CISTERN_FEATURES - 1) / CISTERN_FEATURES, n_right = 0, before = 0;
     uint from = begin + min(own * each, size), to = leaf ? from : min(from + each, begin + size);
 
     for (uint i = begin + own; leaf && i < begin + size; i += CISTERN_FEATURES)
         classes[i] = labels[members[i]];
-#pragma unroll 8
-    for (uint i = from; i < to; i++) {
-        uint right = cistern_goes_right(choice, codes + (ulong)members[i] * stride);
-
-        members[i] |= right << 31;
-        count += right;
-    }
-    rights[own] = count;
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    jury.rights[own] = mark_sides(members, from, to, choice, codes, stride);
+    barrier(CLK_LOCAL_MEM_FENCE);
     if (from == to)
         return;
-    count = 0;
     for (uint i = 0; i < min(size, (uint)CISTERN_FEATURES); i++) {
-        before += i < own ? rights[i] : 0;
-        count += rights[i];
+        before += i < own ? jury.rights[i] : 0;
+        n_right += jury.rights[i];
     }
-#pragma unroll 8
-    for (uint i = from; i < to; i++) {
-        uint right = members[i] >> 31;
+    uint border = begin + size - n_right;
 
-        parted[right ? begin + size - count + before : i - before] = members[i] & 0x7fffffff;
-        before += right;
-    }
+    move_members(parted, from - before, border + before, members, from, to);
     if (own > 0)
         return;
 
-    uint child = begin / bag * 2 * bag + atomic_add(&counters[1 + begin / bag], 2);
+    uint child = tree * 2 * bag + atomic_add(&counters[TREE_COUNTERS + tree], 2);
+    uint bud = atomic_add(&counters[level % 2], 2);
 
     nodes[node] = (struct cistern_node){ choice.rule, (child - node) << 8 | choice.link };
-    nodes[child] = (struct cistern_node){ size - count, 0 };
-    nodes[child + 1] = (struct cistern_node){ count, 0 };
-    vstore4((uint4)(child, begin, child + 1, begin + size - count), 0,
-            new_buds + BUD_WORDS * atomic_add(&counters[0], 2));
+    nodes[child] = (struct cistern_node){ size - n_right, 0 };
+    nodes[child + 1] = (struct cistern_node){ n_right, 0 };
+    vstore4((uint4)(child, begin, child + 1, border), 0, new_buds + BUD_WORDS * bud);
 }
 
 /* An item for each row and tree. Neighbours share a row, and so its few cache lines. */
@@ -208,6 +252,6 @@ __kernel void forest_descend(__global uint *keys, __global const uchar *codes,
         return;
     nodes += roots[get_global_id(0) % n_trees];
     while (nodes->link)
-        nodes += (nodes->link >> 8) + cistern_goes_right(*nodes, codes + row * stride);
+        nodes += cistern_onward(*nodes, codes + row * stride);
     keys[get_global_id(0)] = nodes->rule;
 }

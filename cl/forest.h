@@ -15,31 +15,43 @@ enum {
     CISTERN_THRESHOLDS = 4,
     CISTERN_SPLITS = CISTERN_THRESHOLDS * CISTERN_FEATURES, /* Numbered feature first. */
     CISTERN_MOST_WITNESSES = 255, /* Rows that judge a node's splits: a byte counts them. */
-    CISTERN_ENTROPY_ROW = 128
+    CISTERN_ENTROPY_ROW = 128,
+    CISTERN_CARRY_BITS = 9
 };
 
 /* In a split, `rule` is two coordinates of 16 bits, and `link` is the distance to the first of its
- * two adjacent children, then 8 bits of threshold. In a leaf `link` is 0, and `rule` is the key of
- * its bucket; or while the tree grows, its number of rows. */
+ * two adjacent children, above 8 bits of threshold while the tree grows, and then as cistern_link()
+ * has it. In a leaf `link` is 0, and `rule` is its number of rows, and then the key of its bucket.
+ */
 struct cistern_node {
     uint32_t rule, link;
 };
 
-/* Half the difference of two coordinates, moved up to fit a byte; or the one coordinate. */
+/* The difference of two codes, moved up to be positive; or twice the one code. */
 static inline uint32_t cistern_combine_codes(uint32_t x, uint32_t y, int distinct)
 {
-    return (x + (y ^ (distinct ? 0xffU : 0)) + 1) / 2;
+    return x + (distinct ? 0xff - y : y);
 }
 
+/* Half of that, which fits a byte. */
 static inline uint32_t cistern_feature(CISTERN_GLOBAL const uint8_t *row, uint32_t a, uint32_t b)
 {
-    return cistern_combine_codes(row[a], row[b], a != b);
+    return (cistern_combine_codes(row[a], row[b], a != b) + 1) / 2;
 }
 
-static inline uint32_t cistern_goes_right(struct cistern_node node,
-                                          CISTERN_GLOBAL const uint8_t *row)
+/* Adding combined codes to this carries into the distance just when their feature is above the
+ * threshold. */
+static inline uint32_t cistern_link(uint32_t distance, uint32_t threshold)
 {
-    return cistern_feature(row, node.rule & 0xffff, node.rule >> 16) > (node.link & 0xff);
+    return ((distance + 1) << CISTERN_CARRY_BITS) - 1 - 2 * threshold;
+}
+
+/* How far on a row's next node is, in a grown tree: 0 at a leaf. */
+static inline uint32_t cistern_onward(struct cistern_node node, CISTERN_GLOBAL const uint8_t *row)
+{
+    uint32_t rule = node.rule & -(uint32_t)(node.link != 0), a = rule & 0xffff, b = rule >> 16;
+
+    return (node.link + cistern_combine_codes(row[a], row[b], a != b)) >> CISTERN_CARRY_BITS;
 }
 
 /* Place `i` of `size` that are spread evenly over [0, n), where `phase` is below `n`. Rows are in

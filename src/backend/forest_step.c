@@ -8,8 +8,8 @@ _Static_assert((int)CISTERN_GROUP == CISTERN_FEATURES, "a work item scores a fea
 enum {
     BUD = 2 * sizeof(uint32_t),
     NODES = 2 * sizeof(struct cistern_node), /* For each member, at most. */
-    MEMBER_BYTES =
-        2 * (sizeof(uint32_t) + BUD) + sizeof(struct cistern_node) + NODES + sizeof(uint16_t),
+    MEMBER_BYTES = 2 * (sizeof(uint32_t) + BUD) + NODES + sizeof(uint16_t),
+    TREE_COUNTERS = 2,
     MOST_MEMBERS = 1 << 24 /* Enough to fill any GPU. */
 };
 
@@ -82,10 +82,10 @@ static void sow(struct cistern_nursery *nursery)
         cistern_opencl_reserve(cl, &nursery->members[side], members * sizeof(uint32_t));
         cistern_opencl_reserve(cl, &nursery->buds[side], members * BUD);
     }
-    cistern_opencl_reserve(cl, &nursery->choices, members * sizeof(struct cistern_node));
     cistern_opencl_reserve(cl, &nursery->nodes, members * NODES);
     cistern_opencl_reserve(cl, &nursery->classes, members * sizeof(uint16_t));
-    cistern_opencl_reserve(cl, &nursery->counters, (1 + CISTERN_MAX_TREES) * sizeof(uint32_t));
+    cistern_opencl_reserve(cl, &nursery->counters,
+                           (TREE_COUNTERS + CISTERN_MAX_TREES) * sizeof(uint32_t));
 
     struct cistern_launch launch = {
         CISTERN_FOREST_SOW,
@@ -101,30 +101,21 @@ static void grow_level(struct cistern_nursery *nursery)
     struct cistern_opencl *cl = nursery->cl;
     const struct cistern_planting *planting = nursery->planting;
     const struct cistern_model *model = planting->model;
-    size_t now = nursery->level % 2, next = 1 - now,
-           items = (size_t)nursery->n_buds * CISTERN_GROUP;
-    struct cistern_launch score = {
-        CISTERN_FOREST_SCORE,
-        items,
-        { &nursery->choices, &nursery->counters, &nursery->buds[now], &nursery->nodes,
-          &nursery->members[now], &nursery->codes, &nursery->labels, &nursery->entropies },
-        { nursery->first, planting->bag, model->shape.dim, (cl_uint)planting->stride,
-          (cl_uint)model->seed, (cl_uint)(model->seed >> 32),
-          nursery->level < model->index.hashes },
-    };
-    struct cistern_launch split = {
+    size_t now = nursery->level % 2, next = 1 - now;
+    struct cistern_launch launch = {
         CISTERN_FOREST_SPLIT,
-        items,
+        (size_t)nursery->n_buds * CISTERN_GROUP,
         { &nursery->members[next], &nursery->buds[next], &nursery->counters, &nursery->classes,
-          &nursery->nodes, &nursery->members[now], &nursery->buds[now], &nursery->choices,
-          &nursery->codes, &nursery->labels },
-        { planting->bag, (cl_uint)planting->stride },
+          &nursery->nodes, &nursery->members[now], &nursery->buds[now], &nursery->codes,
+          &nursery->labels, &nursery->entropies },
+        { nursery->first, planting->bag, model->shape.dim, (cl_uint)planting->stride,
+          (cl_uint)model->seed, (cl_uint)(model->seed >> 32), nursery->level++,
+          model->index.hashes },
     };
 
-    cistern_opencl_launch(cl, &score);
-    cistern_opencl_launch(cl, &split);
-    cistern_opencl_read(cl, &nursery->n_buds, NULL, &nursery->counters, sizeof nursery->n_buds);
-    nursery->level++;
+    cistern_opencl_launch(cl, &launch);
+    cistern_opencl_read_at(cl, &nursery->n_buds, &nursery->counters, now * sizeof(uint32_t),
+                           sizeof(uint32_t));
 }
 
 /* Some grown trees in pinned memory, each as its nodes and then its classes. */
@@ -176,12 +167,12 @@ static cistern_status harvest_tile(struct cistern_nursery *nursery, uint32_t *at
 
 static cistern_status harvest_all(struct cistern_nursery *nursery, cistern_error *err)
 {
-    uint32_t counters[1 + CISTERN_MAX_TREES];
+    uint32_t counters[TREE_COUNTERS + CISTERN_MAX_TREES];
 
     cistern_opencl_read(nursery->cl, counters, NULL, &nursery->counters,
-                        (1 + nursery->n) * sizeof *counters);
+                        (TREE_COUNTERS + nursery->n) * sizeof *counters);
     for (uint32_t at = 0; cistern_opencl_finish(nursery->cl) && at < nursery->n;)
-        CISTERN_TRY(harvest_tile(nursery, &at, counters + 1, err));
+        CISTERN_TRY(harvest_tile(nursery, &at, counters + TREE_COUNTERS, err));
     nursery->first += nursery->n;
     nursery->n = 0;
     return CISTERN_OK;
@@ -208,9 +199,9 @@ cistern_status cistern_nursery_step(struct cistern_nursery *nursery, cistern_err
 void cistern_nursery_release(struct cistern_nursery *nursery)
 {
     struct cistern_device_buffer *buffers[] = {
-        &nursery->codes,      &nursery->labels,  &nursery->entropies, &nursery->members[0],
-        &nursery->members[1], &nursery->buds[0], &nursery->buds[1],   &nursery->choices,
-        &nursery->nodes,      &nursery->classes, &nursery->counters,
+        &nursery->codes,      &nursery->labels,   &nursery->entropies, &nursery->members[0],
+        &nursery->members[1], &nursery->buds[0],  &nursery->buds[1],   &nursery->nodes,
+        &nursery->classes,    &nursery->counters,
     };
 
     for (size_t i = 0; i < CISTERN_COUNT(buffers); i++)

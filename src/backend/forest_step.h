@@ -14,7 +14,7 @@ struct cistern_nursery {
     uint32_t first, n; /* The trees that are growing. */
     uint32_t level, n_buds;
     struct cistern_device_buffer codes, labels, entropies;
-    struct cistern_device_buffer members[2], buds[2], choices, nodes, classes, counters;
+    struct cistern_device_buffer members[2], buds[2], nodes, classes, counters;
 };
 
 /* Whether the device has room for the examples and a tree. */

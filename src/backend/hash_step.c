@@ -14,6 +14,7 @@
 
 enum {
     GRAIN = 8 * CISTERN_BLOCK,
+    COPY_GRAIN = 256 << 10,    /* Bytes. */
     ELEMENT = sizeof(uint64_t) /* A token or a term. */
 };
 
@@ -57,7 +58,14 @@ double cistern_cpu_seconds(const struct cistern_batch *batch)
 
 cistern_status cistern_hash_on_cpu(const struct cistern_batch *batch, cistern_error *err)
 {
-    return cistern_parallel(batch->team, batch->points->n, GRAIN, hash_some, (void *)batch, err);
+    size_t n = batch->points->n, grains = cistern_groups_of(n, GRAIN), grain = GRAIN;
+
+    /* Every thread gets as many grains, so that none is idle in the last round. */
+    if (grains > 1)
+        grain = cistern_round_up(
+            cistern_groups_of(n, cistern_round_up(grains, cistern_team_size(batch->team))),
+            CISTERN_BLOCK);
+    return cistern_parallel(batch->team, n, grain, hash_some, (void *)batch, err);
 }
 
 /* ---- Each family on a device ---- */
@@ -244,15 +252,34 @@ static cistern_status start_tile(struct cistern_opencl *cl, struct cistern_lane 
     return CISTERN_OK;
 }
 
+struct copy {
+    char *to;
+    const char *from;
+};
+
+static cistern_status copy_some(void *context, size_t begin, size_t end, cistern_error *err)
+{
+    const struct copy *copy = context;
+
+    (void)err;
+    memcpy(copy->to + begin, copy->from + begin, end - begin);
+    return CISTERN_OK;
+}
+
 /* Takes the keys of the tile that is in the lane, if one is. */
-static void end_tile(struct cistern_opencl *cl, struct cistern_lane *lane, const struct tile *tile)
+static cistern_status end_tile(struct cistern_opencl *cl, struct cistern_lane *lane,
+                               const struct tile *tile, cistern_error *err)
 {
     if (!lane->done || !tile->batch)
-        return;
+        return CISTERN_OK;
+    const struct cistern_batch *batch = tile->batch;
+    struct copy copy = { (char *)(batch->keys + tile->first * batch->model->index.tables),
+                         lane->out.host };
+
     cistern_opencl_wait(cl, &lane->done);
-    if (cistern_opencl_ok(cl))
-        memcpy(tile->batch->keys + tile->first * tile->batch->model->index.tables, lane->out.host,
-               tile->key_bytes);
+    return cistern_opencl_ok(cl)
+               ? cistern_parallel(batch->team, tile->key_bytes, COPY_GRAIN, copy_some, &copy, err)
+               : CISTERN_OK;
 }
 
 cistern_status cistern_hash_on_device(struct cistern_opencl *cl, const struct cistern_batch *batch,
@@ -267,13 +294,17 @@ cistern_status cistern_hash_on_device(struct cistern_opencl *cl, const struct ci
     cl->model_id = batch->model->id;
     for (size_t lane = 0; first < batch->points->n && status == CISTERN_OK && cistern_opencl_ok(cl);
          lane ^= 1) {
-        end_tile(cl, &cl->lanes[lane], &tiles[lane]);
+        status = end_tile(cl, &cl->lanes[lane], &tiles[lane], err);
         tiles[lane] = cut_tile(batch, first, cl->tile_bytes);
-        status = start_tile(cl, &cl->lanes[lane], &tiles[lane], err);
+        if (status == CISTERN_OK)
+            status = start_tile(cl, &cl->lanes[lane], &tiles[lane], err);
         first += tiles[lane].n;
     }
-    for (size_t lane = 0; lane < 2; lane++)
-        end_tile(cl, &cl->lanes[lane], &tiles[lane]);
+    for (size_t lane = 0; lane < 2; lane++) {
+        cistern_status ended = end_tile(cl, &cl->lanes[lane], &tiles[lane], err);
+
+        status = status == CISTERN_OK ? ended : status;
+    }
     cistern_opencl_finish(cl);
     return status;
 }

@@ -33,14 +33,12 @@ struct walker {
 static void step(struct walker *walkers, size_t n, const struct cistern_node *nodes,
                  const uint8_t *codes, size_t stride)
 {
-    for (struct walker *walker = walkers; walker < walkers + n; walker++) {
-        struct cistern_node node = nodes[walker->node];
-        uint32_t onward = node.link != 0;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < n; i++) {
+        uint32_t node = walkers[i].node;
 
-        node.rule &= -onward;
-        walker->node +=
-            (node.link >> 8) + (cistern_goes_right(node, codes + walker->row * stride) & onward);
-        __builtin_prefetch(nodes + walker->node);
+        walkers[i].node = node += cistern_onward(nodes[node], codes + walkers[i].row * stride);
+        __builtin_prefetch(nodes + node);
     }
 }
 

@@ -125,8 +125,9 @@ static bool tree_holds(const struct cistern_forest *forest, size_t tree, uint32_
         struct cistern_node node = forest->nodes[i];
 
         if (node.link)
-            holds = node.link >> 8 && i + (node.link >> 8) + 1 < end &&
-                    (node.rule & 0xffff) < dim && node.rule >> 16 < dim;
+            holds = node.link >> CISTERN_CARRY_BITS &&
+                    i + (node.link >> CISTERN_CARRY_BITS) + 1 < end && (node.rule & 0xffff) < dim &&
+                    node.rule >> 16 < dim;
         else if ((node.rule & CISTERN_MIXED) != CISTERN_MIXED)
             holds = (node.rule & CISTERN_MIXED) < forest->facts.n_classes;
         else

@@ -37,7 +37,7 @@ static void copy_nodes(struct transplant *job, size_t to, size_t from, uint32_t 
     sapling->n_nodes += 2;
     sapling->nodes[to] = (struct cistern_node){
         job->columns[node.rule & 0xffff] | (uint32_t)job->columns[node.rule >> 16] << 16,
-        (uint32_t)(child - to) << 8 | (node.link & 0xff),
+        cistern_link((uint32_t)(child - to), node.link & 0xff),
     };
     copy_nodes(job, child, from + (node.link >> 8), begin);
     copy_nodes(job, child + 1, from + (node.link >> 8) + 1, begin);

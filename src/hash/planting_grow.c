@@ -86,7 +86,7 @@ static void find_sides(uint16_t *sides, const struct grove *grove, struct cister
 
     for (uint32_t i = 0; i < n; i++)
         sides[i] = cistern_combine_codes(first[rows[i] * down], second[rows[i] * down], a != b) >
-                   choice.link;
+                   2 * choice.link;
 }
 
 /* Keeps the order on each side, and returns how many go left. The codes are read in a loop of their
