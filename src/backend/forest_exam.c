@@ -70,7 +70,7 @@ cistern_status cistern_examine_forest(struct cistern_opencl *cl, cistern_error *
         exam.classes[row] = (uint16_t)(3 * row / ROWS);
         for (size_t i = 0; i < DIM; i++)
             exam.values[row * DIM + i] =
-                (float)(cistern_below(cistern_random(row, i), 100) + i * row / 20);
+                (float)cistern_below(cistern_random(row, i), 100) + (float)(i * row) / 20;
     }
     cistern_status status = cistern_opencl_ok(cl) ? sit(cl, &exam, err) : CISTERN_OK;
 

@@ -74,6 +74,22 @@ static void add_votes(struct cistern_buffer *votes, const struct cistern_poll *p
     }
 }
 
+/* Moves the votes of `n` verdicts to the shelf, all at once. */
+static cistern_status keep_votes(cistern_verdict *verdicts, size_t n, struct cistern_shelf *shelf,
+                                 const struct cistern_buffer *votes, cistern_error *err)
+{
+    if (votes->failed || !votes->data)
+        return cistern_no_memory(err);
+    cistern_vote *kept = cistern_shelf_take(shelf, votes->size, err);
+
+    if (!kept)
+        return CISTERN_ENOMEM;
+    memcpy(kept, votes->data, votes->size);
+    for (size_t i = 0; i < n; kept += verdicts[i++].n_votes)
+        verdicts[i].votes = kept;
+    return CISTERN_OK;
+}
+
 static cistern_status count_votes(void *context, size_t begin, size_t end, cistern_error *err)
 {
     const struct batch *batch = context;
@@ -92,16 +108,8 @@ static cistern_status count_votes(void *context, size_t begin, size_t end, ciste
         verdicts[i].n_votes = poll.n;
         cistern_poll_clear(&poll);
     }
-    cistern_vote *kept = votes.failed ? NULL : cistern_shelf_take(&out->shelf, votes.size, err);
+    cistern_status status = keep_votes(verdicts + begin, end - begin, &out->shelf, &votes, err);
 
-    if (kept)
-        memcpy(kept, votes.data, votes.size);
-    for (size_t i = begin; kept && i < end; kept += verdicts[i++].n_votes)
-        verdicts[i].votes = kept;
-
-    cistern_status status = votes.failed ? cistern_no_memory(err)
-                            : kept       ? CISTERN_OK
-                                         : CISTERN_ENOMEM;
     cistern_buffer_free(&votes);
     return status;
 }

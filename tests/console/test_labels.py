@@ -40,4 +40,6 @@ def test_statistics_show_dimensions_correlations_and_sizes(console, daemon):
     expect(console.page.get_by_role("row").last.get_by_role("cell")).to_have_text(["0 and 1", "-1"])
     console.photograph("stats")
     console.open(daemon, "/tags/stats")
-    expect(console.page.locator("dd")).to_have_text(["2", "1", "1.5", "2", "2.5", "2.8", "2.98", "3"])
+    expect(console.page.locator("dd")).to_have_text(
+        ["2", "1", "1.5", "2", "2.5", "2.8", "2.98", "3"]
+    )

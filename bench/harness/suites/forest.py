@@ -61,17 +61,22 @@ def ours(collection: Collection, tested: Labelled) -> Result:
 
 
 def print_results(results: list[Result]) -> None:
-    own = next((result for result in results if result.tool.startswith("Cistern")), None)
+    def row(result: Result) -> list[str]:
+        times = report.figure(result.training), report.figure(result.classifying * 1e3)
+        training = report.ratio(result.training, results[0].training)
+        classifying = report.ratio(result.classifying, results[0].classifying)
+        return [
+            result.tool,
+            result.setting,
+            f"{result.accuracy:.4f}",
+            *times,
+            training,
+            classifying,
+        ]
+
     headers = ("Tool", "Setting", "Test accuracy", "Training, s", "Classifying, ms")
-    rows = (
-        [r.tool, r.setting, f"{r.accuracy:.4f}"]
-        + [report.figure(r.training), report.figure(r.classifying * 1e3)]
-        + [report.ratio(r.training, own.training) if own else ""]
-        + [report.ratio(r.classifying, own.classifying) if own else ""]
-        for r in results
-    )
     ratios = ("First row to it, training", "Classifying")
-    report.table(f"Forest: fashion, {cache.CORES} cores", (*headers, *ratios), rows)
+    report.table(f"Forest: fashion, {cache.CORES} cores", (*headers, *ratios), map(row, results))
 
 
 def print_kinship(collection: Collection, taught: Labelled, tested: Labelled) -> None:
@@ -91,8 +96,9 @@ def run(data: Dataset, build: Path | None) -> None:
     items = Items("dense", taught[0]).grouped(taught[1])
     results: dict[str, Result] = {}
     with ExitStack() as stack:
-        for device in ("auto", "cpu") if build else ():
-            assert build
+        for device in ("auto", "cpu"):
+            if not build or "Cistern, cpu" in results:
+                break
             collection = Collection(build, data, threads=cache.CORES, device=device, items=items)
             result = ours(stack.enter_context(collection), tested)
             results[result.tool] = result
