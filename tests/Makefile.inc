@@ -14,6 +14,7 @@ include tests/server.am
 include tests/hashing.am
 include tests/search.am
 include tests/http/Makefile.inc
+include tests/cluster.am
 include tests/packages.am
 include tests/console.am
 include tests/labels.am

@@ -17,6 +17,7 @@ teardown() { stop_daemon; }
 }
 
 @test "until the data is loaded, no request is told that it is missing" {
+    need_one_machine
     start_daemon
     load_file items "$(seeded text 30000)"
     stop_daemon
@@ -29,6 +30,7 @@ teardown() { stop_daemon; }
 }
 
 @test "metrics count requests and items" {
+    need_one_machine
     start_daemon
     store items '{"text": "a"}' '{"text": "b"}'
     get items/search text=a
@@ -85,6 +87,7 @@ teardown() { stop_daemon; }
 }
 
 @test "without --data, everything is kept under the user's home" {
+    need_one_machine
     unset XDG_DATA_HOME
     HOME=$PWD launch_daemon "$CISTERN" serve --listen 127.0.0.1:0 --device cpu
     store items '{"text": "a"}'

@@ -75,6 +75,7 @@ fill_the_disk() {
 }
 
 @test "after a kill, a torn log and a half-written file lose no acknowledged write" {
+    need_one_machine
     start_daemon
     load_file items "$(seeded text 20000)"
     store items '{"id": "last", "text": "acknowledged"}'
@@ -89,6 +90,7 @@ fill_the_disk() {
 }
 
 @test "a damaged collection is reported by name, and the others go on" {
+    need_one_machine
     local offset
     start_daemon
     store broken '{"id": "a", "text": "a-mark-to-look-for"}'
@@ -110,12 +112,14 @@ fill_the_disk() {
 }
 
 @test "a second daemon on the same folder is refused, and the first goes on" {
+    need_one_machine
     start_daemon
     expect_refusal_to_start 'in use|another' --data "$DATA"
     store items '{"text": "a"}'
 }
 
 @test "the data folder is private to its owner, and a wider one is tightened" {
+    need_one_machine
     umask 000
     start_daemon
     store items '{"text": "a"}'
@@ -127,6 +131,7 @@ fill_the_disk() {
 }
 
 @test "a full disk gives 507 and loses nothing, and writes resume when there is room" {
+    need_one_machine
     need_namespace --mount
     mkdir disk
     launch_daemon unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=8m none disk &&
@@ -142,6 +147,7 @@ fill_the_disk() {
 }
 
 @test "a limit on file size is a full disk too" {
+    need_one_machine
     start_daemon
     prlimit --pid "$DAEMON_PID" --fsize=2000000:
     fill_the_disk
@@ -153,6 +159,7 @@ fill_the_disk() {
 }
 
 @test "deleting a collection gives its disk back" {
+    need_one_machine
     local full
     start_daemon
     post_npy items/items "@$(seeded npy 20000 --dim 512)"
@@ -163,6 +170,7 @@ fill_the_disk() {
 }
 
 @test "memory and disk level off as 100,000 items are added and deleted 20 times" {
+    need_one_machine
     local round disk=() memory=() resident=()
     start_daemon
     for round in {1..20}; do
