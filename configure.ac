@@ -17,6 +17,8 @@ AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([a compiler with OpenMP is neede
 
 PKG_CHECK_MODULES([ENGINE], [OpenCL jansson libutf8proc libxxhash sqlite3])
 PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl libpq nettle zlib])
+dnl libpq's headers have a folder of their own. Like the others, they are not ours to warn about.
+PROGRAM_CFLAGS=$(echo " $PROGRAM_CFLAGS" | sed 's/ -I/ -isystem /g')
 AC_CHECK_LIB([csv], [csv_parse], [PROGRAM_LIBS="$PROGRAM_LIBS -lcsv"],
              [AC_MSG_ERROR([libcsv is needed])])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])

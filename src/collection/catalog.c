@@ -57,23 +57,6 @@ struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name)
     return collection;
 }
 
-cistern_status cistern_no_such_collection(const char *name, cistern_error *err)
-{
-    CISTERN_TRY(cistern_check_name(name, err));
-    return cistern_fail(err, CISTERN_ENOTFOUND, "there is no collection \"%s\"", name);
-}
-
-cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err)
-{
-    if (status != CISTERN_EDAMAGED || !err)
-        return status;
-
-    cistern_error cause = *err;
-    return cistern_fail(
-        err, status, "collection \"%s\" is damaged: %s; restore a snapshot over it, or delete it",
-        name, cause.message);
-}
-
 /* A node need not be `current` to write, as its writes go to the database alone. */
 static cistern_status find(cistern *db, struct cistern_collection **out, const char *name,
                            bool current, cistern_error *err)

@@ -7,10 +7,23 @@
 cistern_status cistern_check_name(const char *name, cistern_error *err);
 
 /* The error for a name that is bad or unknown. */
-cistern_status cistern_no_such_collection(const char *name, cistern_error *err);
+static inline cistern_status cistern_no_such_collection(const char *name, cistern_error *err)
+{
+    CISTERN_TRY(cistern_check_name(name, err));
+    return cistern_fail(err, CISTERN_ENOTFOUND, "there is no collection \"%s\"", name);
+}
 
 /* If `status` is CISTERN_EDAMAGED, says whose damage the cause in `err` is. Returns `status`. */
-cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err);
+static inline cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err)
+{
+    if (status != CISTERN_EDAMAGED || !err)
+        return status;
+
+    cistern_error cause = *err;
+    return cistern_fail(
+        err, status, "collection \"%s\" is damaged: %s; restore a snapshot over it, or delete it",
+        name, cause.message);
+}
 
 /* What is in memory now, whatever a cluster's database says. */
 __typeof__(cistern_list) cistern_catalog_list;

@@ -63,6 +63,10 @@ class Node:
         self.process.kill()
         self.process.wait()
 
+    def end(self):
+        with contextlib.suppress(AttributeError):  # It has never started.
+            self.process.kill()
+
     def ask(self, method, path, value=None, seconds=1):
         """Gives the lines of the reply, or None if there is none that counts."""
         link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=seconds)
@@ -81,8 +85,8 @@ class Node:
 class History:
     def __init__(self, nodes):
         self.nodes, self.running = nodes, True
-        self.tally = Counter()
-        self.writes = defaultdict(dict)  # By register and value: when it began and ended.
+        self.tally = Counter[str]()
+        self.writes = defaultdict[str, dict[int, tuple[float, float]]](dict)  # From when to when.
         self.reads = defaultdict(list)
         self.present, self.absent = set(), set()
         self.holders = defaultdict(set)  # By content: the ids said to hold it.
@@ -229,8 +233,12 @@ def cause_faults(history, rng, n_faults, clients):
         history.tally[fault.__name__] += 1
         before = Counter(dict(history.tally))
         wait_for(
-            lambda before=before: any(client.done() for client in clients)
-            or all(history.tally[k] > before[k] for k in ("reads", "writes", "deletes", "dedups"))
+            lambda before=before: (
+                any(client.done() for client in clients)
+                or all(
+                    history.tally[k] > before[k] for k in ("reads", "writes", "deletes", "dedups")
+                )
+            )
         )
         if any(client.done() for client in clients):
             return
@@ -264,7 +272,7 @@ def main():
     nodes = [Node(i % 2, f"node{i}.log") for i in range(4)]
     with contextlib.ExitStack() as stack:
         for node in nodes:
-            stack.callback(lambda node=node: node.process.kill())
+            stack.callback(node.end)
             node.start()
         run(nodes, options.seed, options.faults)
         for node in nodes:

@@ -1,10 +1,10 @@
 """What a cluster costs beside one machine, with every node and PostgreSQL on the same cores.
 
-PostgreSQL has Debian's settings, and is reached over loopback TCP. A load is one NPY request of up to
-250,000 rows to the first node, timed until every shard can search it. Memory is the largest node's,
-once indexed. Searches go one at a time over a keep-alive connection, and their median counts; those
-of 20 items show what the freshness check and the fan-out add. Loads and searches are the best of
-three rounds. Writers each send one item at a time.
+PostgreSQL has Debian's settings, and is reached over loopback TCP. A load is one NPY request of up
+to 250,000 rows to the first node, timed until every shard can search it. Memory is the largest
+node's, once indexed. Searches go one at a time over a keep-alive connection, and their median
+counts; those of 20 items show what the freshness check and the fan-out add. Loads and searches are
+the best of three rounds. Writers each send one item at a time.
 """
 
 import contextlib
@@ -32,7 +32,7 @@ ROUNDS = 3
 
 
 def postgres(*arguments: object) -> str:
-    command = [cache.REPOSITORY / "tests/postgres", *map(str, arguments)]
+    command = [str(word) for word in (cache.REPOSITORY / "tests/postgres", *arguments)]
     return subprocess.check_output(command, text=True).strip()
 
 
@@ -46,7 +46,12 @@ def nodes(data: Dataset, build: Path, n_shards: int) -> Iterator[list[Daemon]]:
             stack.callback(postgres, "stop", folder, "immediate")
         for shard, daemon in enumerate(daemons):
             if n_shards:
-                daemon.flags = ("--store", postgres("url", folder), "--shard", f"{shard}/{n_shards}")
+                daemon.flags = (
+                    "--store",
+                    postgres("url", folder),
+                    "--shard",
+                    f"{shard}/{n_shards}",
+                )
             stack.enter_context(daemon.empty())
         yield daemons
 
