@@ -6,6 +6,33 @@
 
 #include "mix.h"
 
+/* Keeps the values beyond the pivot, on the side of that sign. A few are read before any is stored,
+ * as a load may have to wait until earlier stores know their addresses. */
+static size_t keep_side(float *out, const float *values, size_t n, float pivot, float sign)
+{
+    enum {
+        FEW = 8
+    };
+    size_t kept = 0, at = 0;
+
+    for (; at + FEW <= n; at += FEW) {
+        float few[FEW];
+
+#pragma GCC unroll 8
+        for (size_t i = 0; i < FEW; i++)
+            few[i] = values[at + i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < FEW; i++) {
+            out[kept] = few[i];
+            kept += few[i] * sign > pivot * sign;
+        }
+    }
+    for (; at < n; at++)
+        if (values[at] * sign > pivot * sign)
+            out[kept++] = values[at];
+    return kept;
+}
+
 float cistern_select(const float *values, float *spare, size_t n, size_t rank)
 {
     for (;; values = spare) {
@@ -21,18 +48,8 @@ float cistern_select(const float *values, float *spare, size_t n, size_t rank)
             return pivot;
 
         bool low = rank < below;
-        float side = low ? -1 : 1;
-        size_t kept = 0;
-
-#pragma GCC unroll 4
-        for (size_t i = 0; i < n; i++) {
-            float value = values[i];
-
-            spare[kept] = value;
-            kept += value * side > pivot * side;
-        }
         rank -= low ? 0 : n - above;
-        n = kept;
+        n = keep_side(spare, values, n, pivot, low ? -1 : 1);
     }
 }
 

@@ -3,7 +3,8 @@
  * Locks, in the order they may be taken:
  *   cistern.naming              creating, dropping and replacing; held across the disk
  *   cistern_collection.writing  from reading the view to publishing the next; held across the disk
- *   any other                   briefly, and alone. Readers take only these. */
+ *   cistern_segment.filing      while searches by a forest wait for rows to be filed under it
+ *   any other                   briefly, and alone. Other readers take only these. */
 #ifndef CISTERN_COLLECTION_DATABASE_H
 #define CISTERN_COLLECTION_DATABASE_H
 

@@ -1,4 +1,5 @@
 """The console trains, classifies and shows statistics."""
+# mypy: allow-untyped-defs
 
 from playwright.sync_api import expect
 

@@ -14,7 +14,7 @@ import numpy as np
 KINDS = ("ant", "bee", "cow", "doe")
 
 
-def write_items(n, seed):
+def write_items(n: int, seed: int) -> None:
     rows = np.random.default_rng(seed).normal(size=(n, 16)).round(4)
     kinds = 2 * (rows[:, 3] > 0) + (rows[:, 7] > rows[:, 11])
     for i, (row, kind) in enumerate(zip(rows, kinds, strict=True)):
@@ -22,7 +22,7 @@ def write_items(n, seed):
         print(json.dumps({"id": f"{seed}-{i}", "vector": row.tolist(), "metadata": metadata}))
 
 
-def write_awkward(n):
+def write_awkward(n: int) -> None:
     rng = np.random.default_rng(1)
     rows = rng.normal(size=(n, 53))
     rows[:, 0] += 1e7
@@ -37,7 +37,7 @@ def write_awkward(n):
         print(json.dumps({"id": i, "vector": row.tolist(), "metadata": {"n": i}}))
 
 
-def check_stats(items, reply, matrix=None):
+def check_stats(items: str, reply: str, matrix: str = "") -> None:
     vectors = [json.loads(line)["vector"] for line in Path(items).read_text().splitlines()]
     rows = np.array(vectors, np.float32).astype(np.float64)
     found, spread = json.loads(Path(reply).read_text()), rows.std(axis=0)
@@ -58,5 +58,7 @@ if __name__ == "__main__":
     command, *arguments = sys.argv[1:]
     if command == "stats":
         check_stats(*arguments)
+    elif command == "items":
+        write_items(*map(int, arguments))
     else:
-        {"items": write_items, "awkward": write_awkward}[command](*map(int, arguments))
+        write_awkward(*map(int, arguments))
