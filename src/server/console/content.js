@@ -4,21 +4,29 @@ import { asText, parseExact } from "./json.js";
 
 const wordsOf = (text) => text.split(/[\s,]+/).filter(Boolean);
 
+/** In "1,5 2,5" the commas are decimal ones, so only one kind of separator may stand alone. */
+function numberWords(text) {
+  if (!text.includes(",") || /[^\s,]\s+[^\s,]/.test(text)) return text.match(/\S+/g) ?? [];
+  const words = text.split(",").map((word) => word.trim());
+  if (words.includes("")) throw new Error("a number is missing beside a comma");
+  return words;
+}
+
 function toNumber(word = "") {
   if (word === "" || !Number.isFinite(Number(word))) {
-    throw new Error(`"${clipped(word, 40)}" is not a number`);
+    throw new Error(`"${clipped(word, 40)}" is not a number such as 1.5`);
   }
   return Number(word);
 }
 
 function parseVector(text) {
   if (/^[A-Za-z0-9+/]{16,}={0,2}$/.test(text)) return text; // Base64.
-  return wordsOf(text.replace(/^\[|\]$/g, "")).map(toNumber);
+  return numberWords(text.replace(/^\[|\]$/g, "")).map(toNumber);
 }
 
 function parseSparse(text) {
   if (text.startsWith("{")) return parseExact(text);
-  const pairs = wordsOf(text).map((word) => word.split(":"));
+  const pairs = numberWords(text).map((word) => word.split(":"));
   if (pairs.some((pair) => pair.length !== 2)) throw new Error("write it as 9:1.5 4:2");
   return {
     indices: pairs.map(([index]) => toNumber(index)),

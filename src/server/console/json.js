@@ -16,6 +16,16 @@ export function parseExact(text) {
   );
 }
 
+/** A key that one object in this valid JSON has twice. JSON.parse() would keep only the last. */
+export function repeatedKey(text) {
+  const open = [];
+  for (const [token, string, colon] of text.matchAll(/("[^"\\]*(?:\\[^][^"\\]*)*")(\s*:)?|[{}]/g)) {
+    if (token === "{") open.push(new Set());
+    if (token === "}") open.pop();
+    if (colon && open.at(-1).size === open.at(-1).add(JSON.parse(string)).size) return string;
+  }
+}
+
 export function isObject(value) {
   return value instanceof Object && !Array.isArray(value);
 }

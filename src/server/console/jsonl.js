@@ -1,5 +1,6 @@
 // Files of one JSON object a line.
-import { isObject, parseExact } from "./json.js";
+import { clipped } from "./format.js";
+import { isObject, parseExact, repeatedKey } from "./json.js";
 import { fileLines, lineError, take } from "./lines.js";
 
 const SAMPLE_RECORDS = 100;
@@ -15,6 +16,8 @@ function parseLine({ number, text }) {
     throw lineError(number, `this is not one whole JSON object (${error.message})`);
   }
   if (!isObject(value)) throw lineError(number, "this is not a JSON object");
+  const repeated = repeatedKey(text);
+  if (repeated) throw lineError(number, `${clipped(repeated, 60)} is given twice`);
   return value;
 }
 

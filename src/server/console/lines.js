@@ -53,7 +53,7 @@ const NOT_TEXT = [
   [/^\x93NUMPY/, "a NumPy array. Load it with `cistern import`"],
   [/^\x1f\x8b/, "gzipped. Unpack it, or load it with `cistern import`"],
   [/^PAR1/, "Parquet. Save it as CSV or JSONL"],
-  [/^(?!\xff\xfe|\xfe\xff).*\0/s, "not text, as it holds a NUL byte. Choose a CSV or JSONL file"],
+  [/^(?!\xff\xfe|\xfe\xff).*\0/s, "not text, as it holds a NUL byte. Choose a CSV, JSONL or text file"],
 ];
 
 /** `onBytes` hears how many bytes have been read so far. */

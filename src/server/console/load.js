@@ -1,15 +1,29 @@
 // Choosing a file, and seeing how it will be read.
 import { guessType, TYPE_CHOICES } from "./content.js";
 import { nameInput } from "./create.js";
-import { button, card, el, field, fill, form, muted, options, problem, runner, submit, table } from "./dom.js";
+import { ONE_COLUMN } from "./csv.js";
+import { button, card, el, field, fill, form, muted, options, problem, row, runner, submit, table } from "./dom.js";
 import { bytes, clipped } from "./format.js";
 import { asText } from "./json.js";
 import { take } from "./lines.js";
 import { load } from "./progress.js";
-import { guessColumn, guessIdColumn, openSource } from "./source.js";
+import { guessColumn, guessIdColumn, openSource, PLAIN_LINES } from "./source.js";
 
 const PREVIEW_ROWS = 5;
 const PREVIEW_COLUMNS = 12;
+const DELIMITERS = [
+  [",", "Comma"],
+  [";", "Semicolon"],
+  ["\t", "Tab"],
+  ["|", "Bar"],
+  [ONE_COLUMN, "None: one column"],
+  [PLAIN_LINES, "None: lines, without a header"],
+];
+const QUOTINGS = [
+  ["", "ask me if in doubt"],
+  ["csv", "enclose cells"],
+  ["none", "are text"],
+];
 
 function dropZone(onFile) {
   const input = el("input", { type: "file", class: "unseen" });
@@ -17,7 +31,7 @@ function dropZone(onFile) {
     "label",
     { class: "drop" },
     input,
-    el("strong", {}, "Drop a CSV or JSONL file here"),
+    el("strong", {}, "Drop a CSV, JSONL or text file here"),
     el("span", { class: "muted" }, "or click to choose one. You see a preview before it loads."),
   );
   input.onchange = () => {
@@ -33,9 +47,8 @@ function dropZone(onFile) {
   return zone;
 }
 
-function unusedName(file, { collections }) {
-  const stem = file.name.replace(/\.[^.]*$/, "").replace(/[^\w-]+/g, "-");
-  const base = stem.replace(/^[-_]+|-+$/g, "").slice(0, 60) || "items";
+function unusedName(stem, { collections }) {
+  const base = stem.replace(/[^\w-]+/g, "-").replace(/^[-_]+|-+$/g, "").slice(0, 60) || "items";
   let name = base;
   for (let n = 2; collections.some((each) => each.name === name); n++) name = `${base}-${n}`;
   return name;
@@ -56,7 +69,7 @@ function planControls(file, source, sample, collection, app) {
   const column = el("select", {}, options(choices, guess));
   const id = el("select", {}, options([["", "Make ids for me"], ...choices], idGuess));
   const type = el("select", {}, options(TYPE_CHOICES));
-  const name = nameInput(collection?.name ?? unusedName(file, app));
+  const name = nameInput(collection?.name ?? unusedName(file.name.replace(/\.[^.]*$/, ""), app));
 
   column.onchange = () => {
     type.value = collection?.type ?? guessType(column.value, sample[0].values.get(column.value));
@@ -67,6 +80,7 @@ function planControls(file, source, sample, collection, app) {
   const read = () => ({
     source,
     name: name.value,
+    spareName: unusedName(`${name.value.slice(0, 50)}-import`, app),
     type: type.value,
     column: column.value,
     idColumn: id.value,
@@ -74,13 +88,13 @@ function planControls(file, source, sample, collection, app) {
   return { fields, read };
 }
 
-function planForm(file, source, sample, collection, app) {
+function planForm(file, source, settings, sample, collection, app) {
   const { fields, read } = planControls(file, source, sample, collection, app);
   const output = el("div", { class: "stack" });
   const controls = el("fieldset", { class: "row" }, fields, submit("Load"));
   const start = async () => {
     controls.disabled = true;
-    await load(file, read(), output, app);
+    await load(file, { ...read(), settings }, output, app);
     controls.disabled = false;
   };
   const hint = muted("Other columns become metadata. An item replaces a stored one with the same id.");
@@ -99,6 +113,22 @@ function headerControl(source, reopen) {
   return muted(el("label", {}, "The header is on line ", input), note, doubt);
 }
 
+/** The controls that override how a table or a list is read. `reopen` gets the new settings. */
+function readingControls(source, settings, reopen) {
+  const choice = (label, choices, chosen, change) =>
+    field(label, el("select", { onchange: ({ target }) => change(target.value) }, options(choices, chosen)));
+  const { delimiter } = source;
+  const delimiters = new Map(DELIMITERS).has(delimiter) ? DELIMITERS : [[delimiter, delimiter], ...DELIMITERS];
+  const split = choice("Delimiter", delimiters, delimiter, (value) =>
+    reopen({ ...(value !== PLAIN_LINES && settings), delimiter: value }),
+  );
+  if (!source.headerLine) return row(split);
+  return [
+    row(split, choice("Quotes", QUOTINGS, settings.quoting, (quoting) => reopen({ ...settings, quoting }))),
+    headerControl(source, (headerLine) => reopen({ ...settings, headerLine })),
+  ];
+}
+
 /**
  * Loads into `collection`, or without one into a new collection that is named after the file.
  * `offer(choose)` gives what stands in the preview's place until a file is chosen.
@@ -107,24 +137,27 @@ export function fileLoader(collection, app, leaving, offer) {
   const output = el("div", { class: "stack" });
   const run = runner(output, leaving);
 
-  const open = async (file, headerLine, signal) => {
-    const source = await openSource(file, headerLine);
-    const reopen = (line) => run((again) => open(file, line, again));
+  const open = async (file, settings, signal) => {
+    const source = await openSource(file, settings);
+    const reopen = (changed) => run((again) => open(file, changed, again));
     const body = await take(source.records(), PREVIEW_ROWS)
       .then((sample) => {
         if (sample.length === 0) throw new Error("This file has a header, but no rows under it.");
-        return planForm(file, source, sample, collection, app);
+        return planForm(file, source, settings, sample, collection, app);
       })
       .catch(problem);
     signal.throwIfAborted();
     const title = el("h2", {}, file.name, " ", el("small", {}, bytes(file.size)));
-    fill(output, card(title, source.headerLine && headerControl(source, reopen), body));
-    output.querySelector(headerLine || source.rivalLine ? "input" : "button")?.focus();
+    const controls = () => [...output.querySelectorAll("select, input")];
+    const changed = controls().indexOf(document.activeElement);
+    fill(output, card(title, source.delimiter && readingControls(source, settings, reopen), body));
+    const next = output.querySelector(settings.headerLine || source.rivalLine ? "input" : "button");
+    ((Object.keys(settings).length > 0 && controls()[changed]) || next)?.focus();
   };
   const choose = (files) =>
     run(async (signal) => {
       if (files.length !== 1) throw new Error("Drop one file at a time.");
-      await open(files[0], undefined, signal);
+      await open(files[0], {}, signal);
     });
   return [dropZone(choose), fill(output, offer?.(choose))];
 }

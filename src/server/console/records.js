@@ -1,4 +1,4 @@
-// Turns a source's records into items, by a plan: { source, name, type, column, idColumn }.
+// Turns a source's records into items, by a plan: { source, type, column, idColumn }.
 //
 // The file is streamed twice. check() goes first and learns which columns are numbers, so that a
 // malformed file stores nothing.
@@ -34,14 +34,27 @@ function cellValue(name, cell, tallies) {
   return tally.firstText ? cell : exactNumber(cell.trim());
 }
 
+/** The members of "metadata" count as the record's own. One whose name is taken stays inside. */
+function lifted(entries) {
+  const own = new Map(entries);
+  const nested = own.get("metadata");
+  if (!isObject(nested)) return entries;
+  if (own.size === 1) return Object.entries(nested);
+  const staying = Object.entries(nested).filter(([name]) => own.has(name));
+  const rising = Object.entries(nested).filter(([name]) => !own.has(name));
+  if (staying.length > 0) own.set("metadata", Object.fromEntries(staying));
+  else own.delete("metadata");
+  return [...own, ...rising];
+}
+
 function metadataOf({ source, column, idColumn }, values, tallies) {
   const entries = [...values].flatMap(([name, value]) => {
     if (name === column || name === idColumn) return [];
-    if (name === "metadata" && isObject(value)) return Object.entries(value);
     if (!source.headerLine) return [[name, value]];
     return isBlank(value) ? [] : [[name, cellValue(name, value, tallies)]];
   });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  const members = lifted(entries);
+  return members.length > 0 ? Object.fromEntries(members) : undefined;
 }
 
 /** Null for a blank record. */
@@ -59,21 +72,25 @@ function itemOf(plan, values, row, tallies) {
 
 export async function* itemsOf(plan, tallies, onBytes, signal) {
   let row = 0;
-  for await (const { line, values } of plan.source.records(onBytes)) {
+  for await (const { line, values, doubtfulLines } of plan.source.records(onBytes)) {
     signal.throwIfAborted();
     try {
-      yield { line, item: itemOf(plan, values, ++row, tallies) };
+      yield { line, doubtfulLines, item: itemOf(plan, values, ++row, tallies) };
     } catch (error) {
       throw lineError(line, error.message);
     }
   }
 }
 
-/** Gives { total, blank, tallies, nearlyNumbers }; the last are columns that will be text. */
+/**
+ * Gives { total, blank, tallies, nearlyNumbers, doubt }. `nearlyNumbers` are columns that will be
+ * text, and `doubt` is the { line, lines } of the longest row that stray quotes may have joined.
+ */
 export async function check(plan, onBytes, signal) {
-  const survey = { total: 0, blank: 0, tallies: new Map() };
+  const survey = { total: 0, blank: 0, tallies: new Map(), doubt: { lines: 0 } };
   const lineOfId = new Map();
-  for await (const { line, item } of itemsOf(plan, survey.tallies, onBytes, signal)) {
+  for await (const { line, item, doubtfulLines } of itemsOf(plan, survey.tallies, onBytes, signal)) {
+    if (doubtfulLines > survey.doubt.lines) survey.doubt = { line, lines: doubtfulLines };
     survey[item ? "total" : "blank"]++;
     if (!item || !plan.idColumn) continue;
     if (lineOfId.has(item.id)) {

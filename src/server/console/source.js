@@ -1,19 +1,35 @@
 // Opens a file as a source of records, and guesses what in it is to be compared.
 //
-// A source has `columns`, and `records(onBytes)`, which yields { line, values: Map }. A table also
-// has `headerLine`, `hasTitle`, and `rivalLine` if another line may be the header.
+// A source has `columns`, and `records(onBytes)`, which yields { line, values: Map }. Unless it is
+// JSONL it has a `delimiter`. A table also has `headerLine`, `hasTitle`, and `rivalLine` if another
+// line may be the header; its records have `doubtfulLines`, where quotes may have joined rows.
 import { TYPES } from "./content.js";
 import { openTable } from "./csv.js";
 import { asText } from "./json.js";
 import { openJsonl } from "./jsonl.js";
 import { fileLines } from "./lines.js";
 
-export async function openSource(file, headerLine) {
+export const PLAIN_LINES = "lines"; // In a delimiter's place: no header, cells or quotes.
+
+function openLines(file) {
+  async function* records(onBytes) {
+    for await (const { number, text } of fileLines(file, onBytes)) {
+      yield { line: number, values: new Map([["text", text]]) };
+    }
+  }
+  return { columns: ["text"], delimiter: PLAIN_LINES, records };
+}
+
+/** `settings` may override the guesses: { delimiter, headerLine, quoting: "csv" or "none" }. */
+export async function openSource(file, settings = {}) {
+  if (settings.delimiter === PLAIN_LINES) return openLines(file);
   for await (const { text } of fileLines(file)) {
     if (!text.trim()) continue;
-    const isTable = /\.(csv|tsv|tab)$/i.test(file.name);
+    const isTable = Object.keys(settings).length > 0 || /\.(csv|tsv|tab)$/i.test(file.name);
     const isJson = !isTable && (/json/i.test(file.name.split(".").at(-1)) || /^\s*\{/.test(text));
-    return isJson ? openJsonl(file) : openTable(file, headerLine);
+    if (isJson) return openJsonl(file);
+    const table = await openTable(file, settings);
+    return isTable || table.isEvident ? table : openLines(file);
   }
   throw new Error("This file is empty.");
 }
