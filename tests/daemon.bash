@@ -81,7 +81,7 @@ start_node() {
         launch_daemon "$CISTERN" serve --listen 127.0.0.1:0 --shard "$@"
 }
 
-# need_one_machine: skips a test of the data folder, or of one process's own resources.
+# need_one_machine: skips a test of the data folder, or of one process's own memory or index.
 need_one_machine() {
     [[ -z ${TEST_CLUSTER:-} ]] || skip 'it is about one machine'
 }

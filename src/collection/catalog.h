@@ -14,7 +14,8 @@ static inline cistern_status cistern_no_such_collection(const char *name, cister
 }
 
 /* If `status` is CISTERN_EDAMAGED, says whose damage the cause in `err` is. Returns `status`. */
-static inline cistern_status cistern_word_damage(cistern_status status, const char *name, cistern_error *err)
+static inline cistern_status cistern_word_damage(cistern_status status, const char *name,
+                                                 cistern_error *err)
 {
     if (status != CISTERN_EDAMAGED || !err)
         return status;

@@ -207,6 +207,7 @@ is_idle() {
 }
 
 @test "a large reply is streamed, not built in memory" {
+    need_one_machine
     local before
     is_sanitized && skip 'the sanitizer uses memory of its own'
     start_daemon

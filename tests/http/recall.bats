@@ -162,6 +162,7 @@ expect_no_scan() {
 }
 
 @test "a pooler reads no more cells than the probes that were stated" {
+    need_one_machine
     create "$C" '{"type": "dense", "dim": 32, "index": {"family": "pooler", "hashes": 64, "probes": 1}}'
     load_indexed "$C" "$(seeded vector 7500 --seed 2)"
     get "$C"
