@@ -63,6 +63,8 @@ expect_share() {
 }
 
 @test "the forest is the same on each backend and thread count, in any order of writing" {
+    # PoCL's compiler may give a connection's thread a signal stack, which ASan then fails to free.
+    export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}use_sigaltstack=0
     load_file "$C" "$TAUGHT"
     train "$C" '"trees": 9'
     model=$(jq .model "$BODY")
