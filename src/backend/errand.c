@@ -64,6 +64,10 @@ bool cistern_errand_score(const struct cistern_errand *errand, size_t i,
         return false;
     const uint32_t *list = (const uint32_t *)errand->lists.data + errand->places[i];
 
+    /* Rows that gave the radius may lie in cells that are out of its reach. */
+    if (cells && search->floor == -INFINITY &&
+        list[CISTERN_LIST_LENGTH] < CISTERN_MIN(search->k, cells->n_entries - 1))
+        return false;
     if (cells)
         cistern_search_score(search, cells->outliers, cells->n_outliers);
     cistern_search_score(search, list + CISTERN_LIST_HEADS, list[CISTERN_LIST_LENGTH]);

@@ -69,6 +69,7 @@ static cistern_status ask_crew(void *context, struct cistern_worker *worker, siz
 
     if (!overlaps)
         return cistern_no_memory(err);
+    CISTERN_TRY(cistern_check_cancel(batch->questions->cancel, err));
     int8_t *codes = (int8_t *)(overlaps + n * stride);
 
     for (size_t i = 0; i < n; i++) {
