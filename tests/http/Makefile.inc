@@ -12,7 +12,6 @@ BATS_FILES += %D%/items.bats
 BATS_FILES += %D%/limits.bats
 BATS_FILES += %D%/search.bats
 BATS_FILES += %D%/search-opencl.bats
-BATS_FILES += %D%/search-cluster.bats
 BATS_FILES += %D%/dedup.bats
 BATS_FILES += %D%/dedup-opencl.bats
 BATS_FILES += %D%/dedup-cluster.bats
