@@ -38,9 +38,8 @@ static bool kept(const void *context, size_t i)
     return !dedup->unchanged[i] && !dedup->results->answers[i].n_matches;
 }
 
-/* Item i has the id of `holder`, which is stored or will be. */
-static cistern_status meet_same_id(struct dedup *dedup, size_t i, struct cistern_row holder,
-                                   cistern_error *err)
+static cistern_status check_same_content(const struct dedup *dedup, size_t i,
+                                         struct cistern_row holder, cistern_error *err)
 {
     struct cistern_row row = item_row(dedup, i);
     /* Sets are the same in any order, but texts with the same shingles may still differ. */
@@ -56,6 +55,14 @@ static cistern_status meet_same_id(struct dedup *dedup, size_t i, struct cistern
                 "id \"%.*s\" exists with other content; use a new id, or upsert to replace it",
                 CISTERN_QUOTE(row.id)),
             i);
+    return CISTERN_OK;
+}
+
+/* Item i has the id of `holder`, which is stored or will be. */
+static cistern_status meet_same_id(struct dedup *dedup, size_t i, struct cistern_row holder,
+                                   cistern_error *err)
+{
+    CISTERN_TRY(check_same_content(dedup, i, holder, err));
     dedup->unchanged[i] = true;
     dedup->results->answers[i].n_matches = 0;
     return CISTERN_OK;
@@ -151,9 +158,11 @@ static cistern_status match_repeated_ids(struct dedup *dedup, cistern_error *err
 
     for (uint32_t i = 0; i < dedup->n && status == CISTERN_OK; i++) {
         cistern_text id = dedup->items[i].id;
-        uint32_t *holder = &holders[cistern_rows_find(rows, id, cistern_id_hash(id))];
+        uint32_t last = cistern_rows_find(rows, id, cistern_id_hash(id)), *holder = &holders[last];
 
-        if (*holder)
+        /* Even if this one is dropped: a retry would find its id taken. */
+        status = check_same_content(dedup, last, item_row(dedup, i), err);
+        if (status == CISTERN_OK && *holder)
             status = meet_same_id(dedup, i, item_row(dedup, *holder - 1), err);
         else if (kept(dedup, i))
             *holder = i + 1;

@@ -65,10 +65,12 @@ static const char *number_separators(cistern_text text)
 {
     bool comma = false, bare_space = false;
 
-    for (size_t i = 1; i + 1 < text.size; i++) {
+    for (size_t i = 1, last = 0; i + 1 < text.size; i++) {
+        bool space = text.data[i] == ' ' || text.data[i] == '\t';
+
         comma |= text.data[i] == ',';
-        bare_space |= (text.data[i] == ' ' || text.data[i] == '\t') && text.data[i - 1] > ',' &&
-                      text.data[i + 1] > ',';
+        bare_space |= space && text.data[last] > ',' && text.data[i + 1] > ',';
+        last = space ? last : i;
     }
     return comma && !bare_space ? ", \t\n" : " \t\n";
 }

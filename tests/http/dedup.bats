@@ -81,7 +81,9 @@ dedup() {
     dedup '' "$(member_set new 20 30)" "$(member_set taken 40 50)"
     expect_error 409 taken
     dedup '' "$(member_set twice 20 30)" "$(member_set twice 40 50)"
-    expect_error '400|409' twice
+    expect_error 409 twice
+    dedup '' "$(member_set twice 1 10)" "$(member_set twice 40 50)"
+    expect_error 409 twice
     expect_count "$C" 1
 }
 
