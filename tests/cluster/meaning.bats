@@ -118,3 +118,18 @@ asks_alike() {
     on c
     expect_found 300
 }
+
+@test "of many dedups at once, on one node or several, one of each content is stored" {
+    node a 0/2
+    node b 1/2
+    fill 1 10
+    for i in {0..47}; do
+        echo "url = \"${URLS[$( ((i % 8)) && echo a || echo b)]}/v1/collections/$C/dedup\""
+        echo "data = {\"id\":\"racer$i\",\"set\":[\"content$((i / 16))\"]}"
+        ((i == 47)) || echo next
+    done >requests
+    curl --silent --no-progress-meter --parallel --parallel-immediate --config requests >"$BODY"
+    expect_lines 'map(.results[0]) | [length, (map(select(.stored)) | length),
+        (map(.duplicate_of // .id) | unique | length)]' '[48, 3, 3]'
+    expect_count "$C" 13
+}
