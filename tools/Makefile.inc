@@ -3,5 +3,6 @@ EXTRA_DIST += %D%/python-env
 
 # For tools/lint: `make src/base/arena.c.tidy`. With no cap on nodes, a few loops take minutes.
 %.tidy: % config.h $(BUILT_SOURCES)
-	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS) \
+	clang-tidy --quiet $< -- $(DEFS) $(DEFAULT_INCLUDES) $(AM_CFLAGS) \
+		$(subst -I/usr/,-isystem /usr/,$(AM_CPPFLAGS)) \
 		-fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000
