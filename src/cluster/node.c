@@ -91,6 +91,21 @@ static void leave(cistern *db)
     db->cluster = NULL;
 }
 
+/* A load may take longer than the log is kept, and would then have to start over without end. */
+static cistern_status load(struct cluster_node *node, cistern_error *err)
+{
+    struct cistern_session *keeper = NULL;
+    cistern_status status = cistern_ledger_keep_log(node->postgres, &keeper, err);
+
+    if (status == CISTERN_OK)
+        status = cistern_follow_all(node, err);
+    node->loading = false;
+    if (status == CISTERN_OK)
+        status = cistern_follow_all(node, err);
+    cistern_session_give(keeper);
+    return status;
+}
+
 static cistern_status start(struct cluster_node *node, cistern_error *err)
 {
     void *(*const jobs[])(void *) = { keep_beating, keep_following };
@@ -107,8 +122,7 @@ static cistern_status start(struct cluster_node *node, cistern_error *err)
     CISTERN_TRY(cistern_postgres_new(&node->postgres, node->options.store, self->id, err));
     node->roster.postgres = node->postgres;
     CISTERN_TRY(cistern_ledger_prepare(node->postgres, err));
-    CISTERN_TRY(cistern_follow_all(node, err));
-    node->loading = false;
+    CISTERN_TRY(load(node, err));
     CISTERN_TRY(cistern_roster_beat(&node->roster, err));
     for (; node->n_threads < CISTERN_COUNT(jobs); node->n_threads++)
         if (pthread_create(&node->threads[node->n_threads], NULL, jobs[node->n_threads], node) != 0)

@@ -192,6 +192,14 @@ cistern_status cistern_ledger_sweep(struct cistern_postgres *postgres, cistern_e
     return status;
 }
 
+/* The lock goes with the connection, which this lane closes after each use. */
+cistern_status cistern_ledger_keep_log(struct cistern_postgres *postgres,
+                                       struct cistern_session **out, cistern_error *err)
+{
+    CISTERN_TRY(cistern_session_take(postgres, out, CISTERN_STREAM_LANE, err));
+    return cistern_session_run(*out, err, "SELECT pg_advisory_lock_shared(" SWEEP_LOCK ")");
+}
+
 /* ---- Visits ---- */
 
 cistern_status cistern_visit_begin(struct cistern_visit *visit, struct cistern_postgres *postgres,

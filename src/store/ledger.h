@@ -49,6 +49,10 @@ cistern_status cistern_ledger_save_state(struct cistern_postgres *postgres, uint
 /* Trims the log, and removes the tables of collections that are dropped or abandoned. */
 cistern_status cistern_ledger_sweep(struct cistern_postgres *postgres, cistern_error *err);
 
+/* No node sweeps until *out is given back, which the caller does even on failure. */
+cistern_status cistern_ledger_keep_log(struct cistern_postgres *postgres,
+                                       struct cistern_session **out, cistern_error *err);
+
 /* ---- A visit is a transaction on one name ---- */
 
 enum cistern_purpose {

@@ -1,16 +1,22 @@
 #include "store/postgres.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/util.h"
 
 enum {
-    LONGEST_SQL = 2048
+    LONGEST_SQL = 2048,
+    LONGEST_PULSE_SECONDS = 10
 };
 
 static const unsigned lane_sizes[CISTERN_N_LANES] = {
@@ -28,7 +34,15 @@ static const char session_settings[] =
 struct cistern_postgres {
     char *url;
     char application[32];
-    pthread_mutex_t lock; /* Guards the lanes. */
+    pthread_t watcher;
+    atomic_bool silent; /* The watcher has cut the connections, and no pulse has come back since. */
+
+    pthread_mutex_t lock; /* Guards what follows, and the sessions' sockets. */
+    pthread_cond_t close_asked;
+    bool closing;
+    unsigned
+        pulse_seconds; /* Counted, so that a pause of this process is not blamed on the server. */
+    struct cistern_session *sessions;
     struct lane {
         pthread_cond_t given;
         unsigned n_taken;
@@ -76,15 +90,55 @@ static cistern_status keep(struct cistern_session *session, PGresult *result, ci
     PQclear(session->result);
     session->result = result;
     if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK || kind == PGRES_SINGLE_TUPLE ||
-        kind == PGRES_COPY_IN)
+        kind == PGRES_COPY_IN) {
+        if (session->lane == CISTERN_PULSE_LANE)
+            session->postgres->silent = false;
         return CISTERN_OK;
+    }
     return failure(session, err);
+}
+
+/* ---- Watching ---- */
+
+/* A frozen server's kernel still acknowledges packets, so no timeout of TCP's notices it. Other
+ * statements may rightly take long, but the pulse waits for nothing. */
+static void *watch(void *context)
+{
+    struct cistern_postgres *postgres = context;
+
+    pthread_mutex_lock(&postgres->lock);
+    while (!postgres->closing) {
+        struct timespec deadline;
+
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec++;
+        pthread_cond_clockwait(&postgres->close_asked, &postgres->lock, CLOCK_MONOTONIC, &deadline);
+        if (!postgres->lanes[CISTERN_PULSE_LANE].n_taken ||
+            ++postgres->pulse_seconds % LONGEST_PULSE_SECONDS)
+            continue;
+        postgres->silent = true;
+        for (struct cistern_session *each = postgres->sessions; each; each = each->sibling)
+            if (each->socket >= 0)
+                shutdown(each->socket, SHUT_RDWR);
+    }
+    pthread_mutex_unlock(&postgres->lock);
+    return NULL;
+}
+
+static void show_watcher(struct cistern_session *session, int socket)
+{
+    pthread_mutex_lock(&session->postgres->lock);
+    if (session->socket >= 0)
+        close(session->socket);
+    session->socket = socket;
+    pthread_mutex_unlock(&session->postgres->lock);
 }
 
 /* ---- Connecting ---- */
 
 static void disconnect(struct cistern_session *session)
 {
+    show_watcher(session, -1);
     PQclear(session->result);
     PQfinish(session->connection);
     session->result = NULL;
@@ -111,11 +165,24 @@ static cistern_status reconnect(struct cistern_session *session, cistern_error *
     };
 
     disconnect(session);
+    if (postgres->silent && session->lane != CISTERN_PULSE_LANE)
+        return cistern_fail(err, CISTERN_EUNAVAILABLE, "cannot use PostgreSQL: it does not answer");
     session->connection = PQconnectdbParams(keys, values, true);
     if (PQstatus(session->connection) != CONNECTION_OK)
         return failure(session, err);
+    show_watcher(session, fcntl(PQsocket(session->connection), F_DUPFD_CLOEXEC, 0));
     PQsetNoticeProcessor(session->connection, ignore_notice, NULL);
     return keep(session, PQexec(session->connection, session_settings), err);
+}
+
+/* The library would take the rest of such a password for a host, port or database, and quote it. */
+static bool has_stray_at_sign(const char *url)
+{
+    const char *rest = strstr(url, "://") + strlen("://");
+
+    rest += strcspn(rest, "@/");
+    rest += *rest == '@';
+    return rest[strcspn(rest, "@?")] == '@';
 }
 
 cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *url, uint64_t node,
@@ -128,6 +195,10 @@ cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *u
         return cistern_fail(err, CISTERN_EINVAL,
                             "the store must be a URL like postgresql://USER@HOST:PORT/DATABASE");
     PQconninfoFree(parsed);
+    if (has_stray_at_sign(url))
+        return cistern_fail(
+            err, CISTERN_EINVAL,
+            "in the store's user, password and database, write @ as %%40 and / as %%2F");
 
     struct cistern_postgres *postgres = calloc(1, sizeof *postgres);
     if (!postgres || !(postgres->url = strdup(url))) {
@@ -138,6 +209,12 @@ cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *u
     pthread_mutex_init(&postgres->lock, NULL);
     for (size_t i = 0; i < CISTERN_N_LANES; i++)
         pthread_cond_init(&postgres->lanes[i].given, NULL);
+    pthread_cond_init(&postgres->close_asked, NULL);
+    if (pthread_create(&postgres->watcher, NULL, watch, postgres) != 0) {
+        free(postgres->url);
+        free(postgres);
+        return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
+    }
     *out = postgres;
     return CISTERN_OK;
 }
@@ -146,17 +223,32 @@ void cistern_postgres_free(struct cistern_postgres *postgres)
 {
     if (!postgres)
         return;
-    for (size_t i = 0; i < CISTERN_N_LANES; i++) {
-        for (struct cistern_session *session; (session = postgres->lanes[i].idle); free(session)) {
-            postgres->lanes[i].idle = session->next;
-            disconnect(session);
-        }
+    pthread_mutex_lock(&postgres->lock);
+    postgres->closing = true;
+    pthread_cond_signal(&postgres->close_asked);
+    pthread_mutex_unlock(&postgres->lock);
+    pthread_join(postgres->watcher, NULL);
+    for (struct cistern_session *session; (session = postgres->sessions); free(session)) {
+        postgres->sessions = session->sibling;
+        disconnect(session);
     }
     free(postgres->url);
     free(postgres);
 }
 
 /* ---- Lanes ---- */
+
+/* With `lock` held. */
+static struct cistern_session *add_session(struct cistern_postgres *postgres,
+                                           enum cistern_lane lane)
+{
+    struct cistern_session *session = malloc(sizeof *session);
+
+    if (!session)
+        return NULL;
+    *session = (struct cistern_session){ NULL, postgres->sessions, postgres, lane, .socket = -1 };
+    return postgres->sessions = session;
+}
 
 cistern_status cistern_session_take(struct cistern_postgres *postgres, struct cistern_session **out,
                                     enum cistern_lane which, cistern_error *err)
@@ -170,11 +262,13 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
     bool full = lane->n_taken == lane_sizes[which];
     struct cistern_session *session = lane->idle ? lane->idle
                                       : full     ? NULL
-                                                 : calloc(1, sizeof *session);
+                                                 : add_session(postgres, which);
     if (session) {
         lane->idle = session->next;
         lane->n_taken++;
     }
+    if (which == CISTERN_PULSE_LANE)
+        postgres->pulse_seconds = 0;
     pthread_mutex_unlock(&postgres->lock);
     if (full)
         return cistern_fail(err, CISTERN_EUNAVAILABLE,
@@ -182,8 +276,6 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
                             lane_sizes[which]);
     if (!session)
         return cistern_no_memory(err);
-    session->postgres = postgres;
-    session->lane = which;
     session->used = false;
     *out = session;
     return CISTERN_OK;

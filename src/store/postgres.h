@@ -15,17 +15,19 @@ enum cistern_lane {
     CISTERN_LOCKING_LANE,
     CISTERN_STREAM_LANE, /* Held for as long as a client reads. It refuses rather than queue. */
     CISTERN_CHORE_LANE,
-    CISTERN_PULSE_LANE, /* The heartbeat. */
+    CISTERN_PULSE_LANE, /* The heartbeat. If it hangs, every lane fails until it is answered. */
     CISTERN_N_LANES
 };
 
 struct cistern_postgres;
 
 struct cistern_session {
-    struct cistern_session *next;
+    struct cistern_session *next;    /* Among the idle. */
+    struct cistern_session *sibling; /* Among all. */
     struct cistern_postgres *postgres;
     enum cistern_lane lane;
     PGconn *connection;
+    int socket;       /* A duplicate, since the library closes its own unannounced; or -1. */
     PGresult *result; /* The last statement's, with values in binary. */
     bool used;        /* Since it was taken. */
     bool prepared;

@@ -68,6 +68,42 @@ load cluster
     run ! grep "$(<"$POSTGRES/password")" "${LOGS[@]}"
 }
 
+@test "a frozen PostgreSQL gives 503 rather than no reply" {
+    need_time
+    node a 0/1
+    fill 1 10
+    local processes
+    mapfile -t processes < <(head -n 1 "$POSTGRES/data/postmaster.pid" &&
+        sql "SELECT pid FROM pg_stat_activity WHERE application_name LIKE 'cistern %'")
+    kill -STOP "${processes[@]}"
+    request GET "$C/search?set=all" --max-time 40 || true
+    kill -CONT "${processes[@]}"
+    expect_error 503 PostgreSQL 'does not answer'
+    eventually curl --silent --fail --output /dev/null "$URL/v1/collections"
+    fill 11 20
+    expect_found 20
+}
+
+@test "the log is kept for as long as a node loads" {
+    need_time
+    node a 0/1
+    fill 1 10
+    expect_found 10
+    local locks="FROM pg_locks WHERE relation = 'cistern_items_1'::regclass"
+    sql 'LOCK cistern_items_1; SELECT pg_sleep(100)' &
+    eventually sql_gives "SELECT count(*) $locks AND mode = 'AccessExclusiveLock'" 1
+    {
+        eventually sql_gives "SELECT count(*) $locks AND NOT granted" 1
+        sql "UPDATE cistern_log SET written = written - interval '1 hour'"
+        sleep 4
+        sql 'SELECT count(*) FROM cistern_log' >kept
+        sql "SELECT pg_cancel_backend(pid) $locks AND granted"
+    } &
+    node b 0/1
+    (($(<kept) > 0))
+    eventually sql_gives 'SELECT count(*) FROM cistern_log' 0
+}
+
 @test "a node that was away catches up, even once the log is trimmed" {
     node a 0/1
     node b 0/1
@@ -193,6 +229,8 @@ load cluster
     expect_refusal_to_start 'I/N' --store "$STORE" --shard 2/2
     expect_refusal_to_start 'URL like' --store "$STORE" --advertise somewhere
     expect_refusal_to_start 'must be a URL like postgresql' --store 'postgresql://u:secret@[bad'
+    expect_refusal_to_start 'write @ as %40' --store "${STORE/cistern:/cistern:se@cret}"
+    expect_refusal_to_start '/ as %2F' --store "${STORE/cistern:/cistern:se/cret}"
     expect_refusal_to_start 'authentication failed' --store "${STORE/cistern:/cistern:x}"
     sql 'CREATE TABLE cistern_format AS SELECT 99::bigint AS format'
     expect_refusal_to_start 'format 99' --store "$STORE"
