@@ -200,7 +200,9 @@ __kernel void forest_split(__global uint *parted, __global uint *new_buds, __glo
     uint n = mixed ? min(size, (uint)CISTERN_MOST_WITNESSES) : 0;
 
     for (uint i = own; i < n; i += CISTERN_FEATURES) {
-        jury.rows[i] = members[begin + (n < size ? cistern_witness(random, i, size) : i)];
+        uint place = n < size && i > 0 ? cistern_witness(random, i, size) : i;
+
+        jury.rows[i] = members[begin + (i == n - 1 ? size - 1 : place)];
         jury.classes[i] = labels[jury.rows[i]];
     }
     if (own == 0) {

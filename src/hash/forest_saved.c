@@ -113,13 +113,14 @@ static bool counts_hold(const struct cistern_forest *forest, size_t *at, size_t 
     return left == 0;
 }
 
-/* Links lead only onward, so every walk ends. Mixed leaves have their counts in their own order. */
+/* Links lead only onward, and are too short for a step to overflow, so every walk ends. Mixed
+ * leaves have their counts in their own order. */
 static bool tree_holds(const struct cistern_forest *forest, size_t tree, uint32_t dim)
 {
     size_t first = forest->roots[tree], end = forest->roots[tree + 1];
     size_t counts = forest->count_starts[tree], counts_end = forest->count_starts[tree + 1];
-    bool holds =
-        first < end && end <= forest->facts.n_nodes && counts_end <= forest->facts.n_counts;
+    bool holds = first < end && end <= forest->facts.n_nodes &&
+                 (end - first) / 2 < CISTERN_LARGEST_BAG && counts_end <= forest->facts.n_counts;
 
     for (size_t i = first; holds && i < end; i++) {
         struct cistern_node node = forest->nodes[i];

@@ -11,10 +11,35 @@
 enum {
     SURVEYED = 1024, /* Examples. */
     CLIPPED = 256,   /* One value in this many, at each end, lies beyond the codes. */
+    RARE = 16,       /* A class with no more than one example in this many. */
     GRAIN = 256
 };
 
-static void fit_scale(float *scales, size_t dim, float *values, size_t n)
+/* A coordinate's extremes among the rare classes. Were those clipped, they would share a code with
+ * the tail of a common class, which would outvote them. */
+struct reach {
+    float least, most;
+};
+
+static void find_reaches(struct reach reaches[CISTERN_LANES],
+                         const struct cistern_examples *examples, size_t first_dim, size_t width)
+{
+    for (size_t i = 0; i < CISTERN_LANES; i++)
+        reaches[i] = (struct reach){ FLT_MAX, -FLT_MAX };
+    for (size_t first = 0, end = 0; first < examples->n; first = end) {
+        while (end < examples->n && examples->classes[end] == examples->classes[first])
+            end++;
+        for (size_t row = first; row < end && end - first <= examples->n / RARE; row++) {
+            const float *values = examples->vectors[row] + first_dim;
+
+            for (size_t i = 0; i < width; i++)
+                reaches[i] = (struct reach){ CISTERN_MIN(reaches[i].least, values[i]),
+                                             CISTERN_MAX(reaches[i].most, values[i]) };
+        }
+    }
+}
+
+static void fit_scale(float *scales, size_t dim, float *values, size_t n, struct reach reach)
 {
     float sizes[SURVEYED], spare[SURVEYED], middle = cistern_select(values, spare, n, n / 2);
     size_t n_apart = 0;
@@ -34,6 +59,11 @@ static void fit_scale(float *scales, size_t dim, float *values, size_t n)
         low = cistern_compress(fminf(cistern_select(values, spare, n_apart, clipped), 0), knee);
         high = cistern_compress(
             fmaxf(cistern_select(values, spare, n_apart, n_apart - 1 - clipped), 0), knee);
+
+        float slack = (high - low) / 2; /* The usual values keep at least half of the codes. */
+
+        low = fmaxf(fminf(cistern_compress(reach.least - middle, knee), low), low - slack);
+        high = fminf(fmaxf(cistern_compress(reach.most - middle, knee), high), high + slack);
     }
     float gain = fminf(UINT8_MAX / (high - low), 0.5F); /* Levels then fit an int32_t. */
 
@@ -48,8 +78,10 @@ static cistern_status survey(void *context, size_t begin, size_t end, cistern_er
     const struct cistern_planting *planting = context;
     uint32_t all = (uint32_t)planting->examples.n, n = CISTERN_MIN(all, SURVEYED);
     float values[CISTERN_LANES][SURVEYED + CISTERN_LANES];
+    struct reach reaches[CISTERN_LANES];
 
     (void)err;
+    find_reaches(reaches, &planting->examples, begin, end - begin);
     for (uint32_t row = 0; row < n; row++) {
         const float *vector = planting->examples.vectors[cistern_spread(row, n, all, 0)];
 
@@ -57,7 +89,8 @@ static cistern_status survey(void *context, size_t begin, size_t end, cistern_er
             values[i - begin][row] = vector[i];
     }
     for (size_t i = begin; i < end; i++)
-        fit_scale(planting->scales + i, planting->model->shape.dim, values[i - begin], n);
+        fit_scale(planting->scales + i, planting->model->shape.dim, values[i - begin], n,
+                  reaches[i - begin]);
     return CISTERN_OK;
 }
 

@@ -57,6 +57,9 @@ static bool choose_split(const struct tree *tree, struct cistern_node *choice, u
     if (jury.n < size) {
         for (uint32_t i = 0; i < jury.n; i++)
             witnesses[i] = jury.rows[cistern_witness(random, i, size)];
+        /* The ends differ in class. A sample could miss a rare one, and see nothing to part. */
+        witnesses[0] = jury.rows[0];
+        witnesses[jury.n - 1] = jury.rows[size - 1];
         jury.rows = witnesses;
     }
     for (uint32_t round = 0; cistern_draws_again(round, model->shape.dim, best); round++) {

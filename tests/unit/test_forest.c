@@ -181,6 +181,39 @@ CLAIM(a_coordinate_may_be_far_out_tiny_long_tailed_or_wild)
     }
 }
 
+CLAIM(a_rare_class_beyond_the_usual_values_is_told_from_their_tail)
+{
+    enum {
+        RARE = 3
+    };
+    struct garden garden;
+
+    for (int side = -1; side <= 1; side += 2) {
+        lay_out(&garden, (struct sizes){ MOST_ROWS, 1, 2, 20, 64 });
+        for (size_t row = 0; row < MOST_ROWS; row++) {
+            garden.classes[row] = row >= MOST_ROWS - RARE;
+            garden.batch.values[row] += (float)(100 * side * garden.classes[row]);
+        }
+        assert_between(accuracy_of(&garden), 1, 1);
+        clear(&garden);
+    }
+}
+
+CLAIM(a_class_too_rare_for_a_sample_of_the_node_is_still_split_off)
+{
+    struct garden garden;
+
+    for (size_t rare = 0; rare < 2; rare++) {
+        lay_out(&garden, (struct sizes){ MOST_ROWS, 1, 2, 8, 64 });
+        for (size_t row = 0; row < MOST_ROWS; row++) {
+            garden.classes[row] = row >= (rare ? MOST_ROWS - 2 : 2);
+            garden.batch.values[row] = garden.classes[row];
+        }
+        assert_between(accuracy_of(&garden), 1, 1);
+        clear(&garden);
+    }
+}
+
 CLAIM(the_one_coordinate_that_varies_is_found)
 {
     struct garden garden;
@@ -248,6 +281,41 @@ CLAIM(a_saved_forest_loads_the_same_and_damage_is_refused_or_harmless)
     clear(&garden);
 }
 
+CLAIM(a_tree_larger_than_any_bag_could_grow_is_refused)
+{
+    struct garden garden;
+
+    lay_out(&garden, (struct sizes){ 10, 1, 2, 1, 1 });
+    struct cistern_model *model = plant_on_cpu(&garden, CISTERN_SCALAR);
+    const struct cistern_forest *grown = model->state;
+    cistern_settings settings = settings_of(garden.sizes);
+
+    for (uint32_t excess = 0; excess < 2; excess++) {
+        struct cistern_forest_facts facts = grown->facts;
+        struct cistern_buffer saved = { 0 };
+        struct cistern_model *large, *loaded = NULL;
+
+        facts.n_nodes = 2 * CISTERN_LARGEST_BAG - 1 + excess;
+        assert_int_equal(cistern_model_new(&large, &settings, &model->shape, 0, NULL), CISTERN_OK);
+        struct cistern_forest *forest = cistern_forest_make(large, &facts);
+
+        forest->roots[1] = facts.n_nodes;
+        memcpy(forest->scales, grown->scales, CISTERN_SCALE_PARTS * sizeof(float));
+        memcpy(forest->names, grown->names, facts.name_bytes);
+        large->trained_on = model->trained_on;
+        assert_int_equal(cistern_model_identify(large, NULL), CISTERN_OK);
+        cistern_model_save(large, &saved);
+        assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape,
+                                            (cistern_text){ saved.data, saved.size }, NULL),
+                         excess ? CISTERN_EDAMAGED : CISTERN_OK);
+        cistern_model_free(loaded);
+        cistern_model_free(large);
+        cistern_buffer_free(&saved);
+    }
+    cistern_model_free(model);
+    clear(&garden);
+}
+
 CLAIM(selection_finds_each_rank_among_ties)
 {
     float values[100], spare[100];
@@ -303,8 +371,11 @@ int main(void)
         cmocka_unit_test_teardown(
             a_small_device_grows_a_few_trees_at_a_time_and_a_failure_loses_none, mend_driver),
         cmocka_unit_test(a_coordinate_may_be_far_out_tiny_long_tailed_or_wild),
+        cmocka_unit_test(a_rare_class_beyond_the_usual_values_is_told_from_their_tail),
+        cmocka_unit_test(a_class_too_rare_for_a_sample_of_the_node_is_still_split_off),
         cmocka_unit_test(the_one_coordinate_that_varies_is_found),
         cmocka_unit_test(a_saved_forest_loads_the_same_and_damage_is_refused_or_harmless),
+        cmocka_unit_test(a_tree_larger_than_any_bag_could_grow_is_refused),
         cmocka_unit_test(selection_finds_each_rank_among_ties),
         cmocka_unit_test(every_instruction_set_sums_products_alike),
     };
