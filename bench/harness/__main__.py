@@ -29,6 +29,7 @@ SUITES = {
     "sets": (*TEXT, "lines", "tfidf"),
     "pairs": TEXT,
     "dedup": (*TEXT, "lines"),
+    "flood": ("descriptions",),
     "graph": ("fashion", "glosses"),
     "link": ("lines",),
     "forest": ("fashion",),

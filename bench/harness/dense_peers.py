@@ -222,48 +222,25 @@ FAISS_INDEXES = {
         "PCAR64,IVF256,PQ64x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF256,PQ64x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF512,PQ128x4fs,Refine(SQ8_direct)",
-        "PCAR96,IVF512,PQ96x4fs,Refine(SQ8_direct)",
-        "PCA128,IVF256,PQ128x4fs,RFlat",
-        "IVF256,PQ196x4fs,Refine(SQ8_direct)",
         "PCAR128,IVF256,RaBitQfs,Refine(SQ8_direct)",
-        "RR784,IVF256,RaBitQfs,Refine(SQ8_direct)",
-        "RR784,IVF256,RaBitQ,RFlat",
         "HNSW16,SQ8_direct",
-        "LSH256rt,RFlat",
         "LSH512rt,RFlat",
-        "LSH1024rt,RFlat",
     ),
     "minilm": (
-        "IVF1024,PQ96x4fsr,Refine(SQfp16)",
         "IVF1024,PQ192x4fs,Refine(SQfp16)",
-        "OPQ128_256,IVF1024,PQ128x4fs,Refine(SQfp16)",
-        "IVF2048_HNSW32,PQ192x4fs,RFlat",
         "RR384,IVF1024,RaBitQfs,Refine(SQfp16)",
-        "RR384,IVF1024,RaBitQ,RFlat",
         "HNSW32,SQfp16",
-        "LSH256rt,RFlat",
         "LSH512rt,RFlat",
-        "LSH1024rt,RFlat",
     ),
-    "sift": (
-        "IVF2048,PQ64x4fs,Refine(SQ8_direct)",
-        "IVF4096_HNSW32,PQ64x4fs,RFlat",
-        "IVF4096_HNSW32,PQ64x4fsr,Refine(SQ8_direct)",
-        "RR128,IVF2048,RaBitQfs2,RFlat",
-        "HNSW16,SQ8_direct",
-    ),
+    "sift": ("IVF4096_HNSW32,PQ64x4fsr,Refine(SQ8_direct)",),
 }
 RABITQ_INDEXES = {
-    "fashion": ("QG32,32bit", "QG32,8bit", "IVF256,5bit", "IVF512,7bit", "IVF256,32bit"),
-    "minilm": ("QG32,32bit", "QG64,32bit", "QG32,8bit", "IVF1024,7bit", "IVF1024,32bit"),
-    "sift": ("QG32,32bit", "IVF4096,8bit", "IVF2048,32bit"),
+    "fashion": ("QG32,32bit", "QG32,8bit"),
+    "minilm": ("QG32,32bit", "QG32,8bit", "IVF1024,7bit"),
+    "sift": ("QG32,32bit", "IVF4096,8bit"),
 }
-SCANN_INDEXES = {
-    "fashion": ("tree600,AH2", "tree300,AH4", "tree300,AH7"),
-    "minilm": ("tree1000,AH2", "tree1000,AH4", "tree1000,AH3,SOAR"),
-    "sift": ("tree2000,AH2", "tree4000,AH2"),
-}
-HNSWLIB_INDEXES = {"fashion": ("M8", "M16"), "minilm": ("M16", "M32"), "sift": ("M16",)}
+SCANN_INDEXES = {"fashion": ("tree300,AH4",), "minilm": ("tree1000,AH2",), "sift": ("tree2000,AH2",)}
+HNSWLIB_INDEXES = {"fashion": ("M16",), "minilm": ("M16",), "sift": ("M16",)}
 
 
 def peers(data: Dataset) -> list[Peer]:

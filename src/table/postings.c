@@ -51,7 +51,7 @@ static cistern_status deal_strip(void *context, size_t begin, size_t end, cister
             if (building->pairs)
                 building->pairs[at] =
                     (struct cistern_pair){ key, (uint32_t)place,
-                                           scale != 0 ? (float)(point.values[i] * scale) : 0 };
+                                           point.values ? (float)(point.values[i] * scale) : 0 };
         }
     }
     cistern_rows_evict(building->rows);
