@@ -239,7 +239,11 @@ RABITQ_INDEXES = {
     "minilm": ("QG32,32bit", "QG32,8bit", "IVF1024,7bit"),
     "sift": ("QG32,32bit", "IVF4096,8bit"),
 }
-SCANN_INDEXES = {"fashion": ("tree300,AH4",), "minilm": ("tree1000,AH2",), "sift": ("tree2000,AH2",)}
+SCANN_INDEXES = {
+    "fashion": ("tree300,AH4",),
+    "minilm": ("tree1000,AH2",),
+    "sift": ("tree2000,AH2",),
+}
 HNSWLIB_INDEXES = {"fashion": ("M16",), "minilm": ("M16",), "sift": ("M16",)}
 
 

@@ -2,6 +2,7 @@
  * pile in cache, and file the runs in one pass. */
 #include "table/postings.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/sort.h"
@@ -44,14 +45,17 @@ static cistern_status deal_strip(void *context, size_t begin, size_t end, cister
         struct cistern_point point = cistern_point_at(&building->rows->points, row);
         double scale = building->postings->weighted ? 1 / sqrt(point.square) : 0;
 
+        assert(point.tokens);
+
         for (size_t i = 0; i < point.n && cistern_is_head(building->copies, row); i++) {
             uint64_t key = cistern_mix(point.tokens[i]);
             size_t at = next[key >> (64 - building->pile_bits)]++;
 
             if (building->pairs)
-                building->pairs[at] =
-                    (struct cistern_pair){ key, (uint32_t)place,
-                                           point.values ? (float)(point.values[i] * scale) : 0 };
+                building->pairs[at] = (struct cistern_pair){ key, (uint32_t)place,
+                                                             point.values && scale != 0
+                                                                 ? (float)(point.values[i] * scale)
+                                                                 : 0 };
         }
     }
     cistern_rows_evict(building->rows);
