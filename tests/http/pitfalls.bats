@@ -6,7 +6,10 @@ load data
 
 setup_file() { start_daemon; }
 teardown_file() { stop_daemon; }
-setup() { enter_test; }
+setup() {
+    [[ $BATS_TEST_FILENAME != *-large-opencl* || $TEST_LONG ]] || skip 'only in make check-long'
+    enter_test
+}
 
 is_large() { [[ $BATS_TEST_FILENAME == *-large* ]]; }
 
