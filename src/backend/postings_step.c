@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "backend/resident.h"
-#include "base/sort.h"
 
 enum {
     LISTS,
@@ -25,55 +24,10 @@ static size_t resident_bytes(const struct cistern_indexes *indexes)
 {
     const struct cistern_postings *postings = indexes->postings;
 
-    return postings->holdings.bytes - cistern_array_bytes(postings->terms) +
-           indexes->rows->n * sizeof(uint32_t);
+    return postings->holdings.bytes - cistern_array_bytes(postings->terms);
 }
 
 /* ---- Uploading ---- */
-
-static size_t common_id_bytes(const struct cistern_rows *rows)
-{
-    cistern_text start = cistern_row_id(rows, 0);
-
-    for (size_t row = 1; row < rows->n && start.size; row++)
-        while (!cistern_text_starts(cistern_row_id(rows, row), start))
-            start.size--;
-    return start.size;
-}
-
-static uint64_t id_key(cistern_text id, size_t from)
-{
-    uint64_t key = 0;
-
-    for (size_t i = from; i < from + sizeof key; i++)
-        key = key << 8 | (i < id.size ? (uint8_t)id.data[i] : 0);
-    return key;
-}
-
-/* Thousands of sets may tie for the k-th place. With each row's rank in id order, the device can
- * leave out those that lose. Ids that differ only late share a rank, and are all kept. */
-static bool upload_ranks(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
-                         const struct cistern_rows *rows)
-{
-    struct cistern_pair *pairs = cistern_array_new(NULL, 2 * rows->n, sizeof *pairs, NULL);
-    size_t common = common_id_bytes(rows);
-
-    if (!pairs)
-        return false;
-    uint32_t *ranks = (uint32_t *)(pairs + rows->n), rank = 0;
-
-    for (uint32_t row = 0; row < rows->n; row++)
-        pairs[row] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
-    cistern_sort_pairs(pairs, pairs + rows->n, rows->n);
-    for (size_t i = 0; i < rows->n; i++) {
-        rank += i && pairs[i].key != pairs[i - 1].key;
-        ranks[pairs[i].row] = rank;
-    }
-    cistern_opencl_write(cl, buffer, ranks, rows->n * sizeof *ranks);
-    cistern_opencl_finish(cl);
-    cistern_array_free(pairs);
-    return true;
-}
 
 static void upload_array(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
                          const void *array)
@@ -100,7 +54,8 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
     }
     upload_array(cl, &resident->arrays[SIZES], postings->sizes);
     upload_array(cl, &resident->arrays[HEADS], postings->rows);
-    return upload_ranks(cl, &resident->arrays[RANKS], indexes->rows);
+    upload_array(cl, &resident->arrays[RANKS], postings->ranks);
+    return true;
 }
 
 /* ---- Searching ---- */

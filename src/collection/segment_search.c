@@ -42,9 +42,9 @@ static bool by_formula(const struct cistern_segment *segment, struct cistern_sea
         plan->model = model->id;
         plan->made = true;
     }
-    /* Probes count twice, for the searches that then give up. */
+    /* Probes count thrice, for the searches that then give up. */
     size_t most =
-        worth_scoring(segment, &search->query, 2 * COST_OF_A_PROBE * (double)plan->n_probes);
+        worth_scoring(segment, &search->query, 3 * COST_OF_A_PROBE * (double)plan->n_probes);
 
     return plan->n_probes && most &&
            cistern_tables_search(segment->tables, search, plan->probes, plan->n_probes, most);
@@ -109,13 +109,16 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     };
 }
 
-/* Ways that miss nothing, though postings may pick other ties with the k-th unless `every_tie`. */
+/* Ways that miss nothing, though weighted postings may pick other rows that score 0 unless
+ * `every_tie`. */
 static const char *search_fully(const struct cistern_segment *segment,
                                 struct cistern_search *search, bool every_tie)
 {
     if (segment->postings) {
-        (segment->postings->weighted ? cistern_postings_weigh : cistern_postings_count)(
-            segment->postings, search, every_tie);
+        if (segment->postings->weighted)
+            cistern_postings_weigh(segment->postings, search, every_tie);
+        else
+            cistern_postings_count(segment->postings, search);
         return postings;
     }
     if (!segment->cells || !cistern_cells_search(segment->cells, search, exact))

@@ -206,6 +206,39 @@ static cistern_status make_room(const struct building *building, cistern_error *
     return done ? CISTERN_OK : CISTERN_ENOMEM;
 }
 
+static size_t common_id_bytes(const struct cistern_rows *rows)
+{
+    cistern_text start = cistern_row_id(rows, 0);
+
+    for (size_t row = 1; row < rows->n && start.size; row++)
+        while (!cistern_text_starts(cistern_row_id(rows, row), start))
+            start.size--;
+    return start.size;
+}
+
+static uint64_t id_key(cistern_text id, size_t from)
+{
+    uint64_t key = 0;
+
+    for (size_t i = from; i < from + sizeof key; i++)
+        key = key << 8 | (i < id.size ? (uint8_t)id.data[i] : 0);
+    return key;
+}
+
+static void rank_ids(uint32_t *ranks, const struct cistern_rows *rows, struct cistern_pair *pairs)
+{
+    size_t common = common_id_bytes(rows);
+
+    for (uint32_t row = 0; row < rows->n; row++)
+        pairs[row] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
+    cistern_sort_pairs(pairs, pairs + rows->n, rows->n);
+    for (uint32_t i = 0, rank = 1; i < rows->n; i++) {
+        rank += i && pairs[i].key != pairs[i - 1].key;
+        ranks[pairs[i].row] = rank;
+    }
+}
+
+/* Rows of one size go in id order, so that those which tie with the k-th mostly lose at once. */
 static cistern_status order_by_size(const struct building *building, cistern_error *err)
 {
     struct cistern_postings *postings = building->postings;
@@ -215,10 +248,12 @@ static cistern_status order_by_size(const struct building *building, cistern_err
 
     if (!CISTERN_HOLD_ARRAY(shop, postings, rows, n, err) ||
         !CISTERN_HOLD_ARRAY(shop, postings, sizes, n_places, err) ||
+        !CISTERN_HOLD_ARRAY(shop, postings, ranks, n, err) ||
         !CISTERN_NEW_ARRAY(shop, pairs, 2 * n, err))
         return CISTERN_ENOMEM;
-    for (uint32_t row = 0; row < n; row++)
-        pairs[row] = (struct cistern_pair){ cistern_point_at(&building->rows->points, row).n, row };
+    rank_ids(postings->ranks, building->rows, pairs);
+    for (size_t i = 0; i < n; i++)
+        pairs[i].key = cistern_point_at(&building->rows->points, pairs[i].row).n;
     cistern_sort_pairs(pairs, pairs + n, n);
     for (size_t place = 0; place < n; place++)
         postings->rows[place] = pairs[place].row;

@@ -38,6 +38,10 @@ struct cistern_postings {
     uint32_t *rows;
     uint16_t *sizes;
 
+    /* Unweighted, by row: its place in id order, from 1. Thousands of sets may tie, and this
+     * settles it without reading their ids. Ids that differ only late share a rank. */
+    uint32_t *ranks;
+
     struct cistern_holdings holdings;
 };
 
@@ -73,10 +77,9 @@ static inline const void *cistern_postings_column(const struct cistern_postings 
     return postings->columns + column * postings->column_bytes;
 }
 
-/* These find every row that beats the k-th. Unless `every_tie`, a flood of rows that tie with it is
- * not sifted for the lowest ids. */
-void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search,
-                            bool every_tie);
+/* These find every row that beats the k-th. Unless `every_tie`, rows that share nothing with a
+ * weighted query are not sifted for the lowest ids. */
+void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search);
 void cistern_postings_weigh(const struct cistern_postings *postings, struct cistern_search *search,
                             bool every_tie);
 

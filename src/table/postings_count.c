@@ -21,7 +21,7 @@ enum {
     ROWS_A_VISIT = 160,
     ROWS_A_RIPPLE = 8,
 
-    LISTS_AHEAD = 6
+    LISTS_AHEAD = 16
 };
 
 struct counting {
@@ -36,10 +36,9 @@ struct counting {
     struct cistern_planes listed, tile;
     size_t n_listed; /* The lists that are in `listed`. */
 
-    double bar;       /* The least merit still of use, */
-    size_t least;     /* the fewest shared tokens that can give it, */
-    double share;     /* and the share of both sets' tokens that they must be. */
-    size_t ties_left; /* After so many rows tie with the k-th, only better ones are of use. */
+    double bar;   /* The least merit still of use, */
+    size_t least; /* the fewest shared tokens that can give it, */
+    double share; /* and the share of both sets' tokens that they must be. */
 };
 
 static void sort_out_terms(struct counting *counting)
@@ -113,15 +112,10 @@ static void offer(struct counting *counting, size_t place, size_t common)
 
     if (merit < counting->bar)
         return;
-    bool tie = merit == search->floor && cistern_search_count(search) == search->k;
 
     cistern_search_offer(search, counting->postings->rows[place], merit);
     if (search->floor > counting->bar)
         raise_bar(counting, search->floor);
-    else if (tie && counting->ties_left)
-        counting->ties_left--;
-    else if (tie)
-        raise_bar(counting, merit * (1 + 1e-10));
 }
 
 /* ---- The sweep ---- */
@@ -235,7 +229,7 @@ static void visit(struct counting *counting)
         counts[visited[i]] = 0;
 }
 
-/* Few entries carry twice, so the first two planes take no branch. */
+/* Few entries carry three times, so the first three planes take no branch. */
 static void ripple_lists(const struct counting *counting)
 {
     const struct cistern_planes planes = counting->listed;
@@ -245,6 +239,8 @@ static void ripple_lists(const struct counting *counting)
         for (const uint32_t *end, *place = open_list(counting, &end, i); place < end; place++) {
             uint64_t *word = planes.words + *place / 64, carry = UINT64_C(1) << *place % 64;
 
+            carry &= ~(*word ^= carry);
+            word += planes.stride;
             carry &= ~(*word ^= carry);
             do {
                 word += planes.stride;
@@ -274,7 +270,7 @@ static void count_in_planes(struct counting *counting)
     struct cistern_planes *listed = &counting->listed;
 
     counting->n_listed = counting->n_lists;
-    listed->n = CISTERN_MAX(cistern_log2_ceil(counting->n_lists + 1), 2);
+    listed->n = CISTERN_MAX(cistern_log2_ceil(counting->n_lists + 1), 3);
     listed->stride = counting->n_words;
     listed->words = cistern_search_scratch(counting->search, LIST_PLANES,
                                            listed->n * listed->stride * sizeof *listed->words);
@@ -307,8 +303,7 @@ static void count_widely(struct counting *counting)
     counting->search->touched += counting->n_maps * counting->n_words;
 }
 
-void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search,
-                            bool every_tie)
+void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search)
 {
     size_t n = search->query.n;
     struct counting counting = {
@@ -322,11 +317,12 @@ void cistern_postings_count(const struct cistern_postings *postings, struct cist
                                          CISTERN_MAX_PLANES * CISTERN_TILE_WORDS *
                                              sizeof(uint64_t)),
                   CISTERN_TILE_WORDS },
-        .ties_left = every_tie ? SIZE_MAX : search->k,
+
     };
 
     if (search->failed)
         return;
+    search->target.ranks = postings->ranks;
     sort_out_terms(&counting);
     raise_bar(&counting, search->floor);
     if (counting.n_lists + counting.n_maps < counting.least)

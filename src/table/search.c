@@ -60,6 +60,8 @@ static uint64_t id_start(struct cistern_found *found)
 
 static bool later_id(struct cistern_found *a, struct cistern_found *b)
 {
+    if (a->rows == b->rows && a->rank != b->rank)
+        return a->rank > b->rank;
     if (id_start(a) != id_start(b))
         return a->id_start > b->id_start;
     return cistern_text_compare(cistern_row_id(a->rows, a->row), cistern_row_id(b->rows, b->row)) >
@@ -134,7 +136,8 @@ void cistern_search_offer(struct cistern_search *search, uint32_t head, double m
     for (uint32_t row = head; merit >= search->floor && row != CISTERN_NO_ROW;
          row = cistern_next_copy(target->copies, row))
         if (cistern_row_wanted(target, row) &&
-            !admit(search, (struct cistern_found){ merit, target->rows, row }))
+            !admit(search, (struct cistern_found){ merit, target->rows, row,
+                                                   target->ranks ? target->ranks[row] : 0 }))
             break;
 }
 

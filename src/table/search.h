@@ -13,7 +13,8 @@
 struct cistern_found {
     double merit;
     const struct cistern_rows *rows;
-    size_t row;
+    uint32_t row;
+    uint32_t rank;     /* As in struct cistern_target; else 0. */
     uint64_t id_start; /* The id's first bytes as a number, once a tie has needed them; else 0. */
 };
 
@@ -23,8 +24,9 @@ struct cistern_target {
     const struct cistern_copies *copies;
     const uint64_t *skip; /* Deleted or filtered out. May be NULL. */
     size_t n_unskipped;
-    size_t first;    /* Earlier rows are left out, */
-    size_t excluded; /* and so is this one. */
+    size_t first;          /* Earlier rows are left out, */
+    size_t excluded;       /* and so is this one. */
+    const uint32_t *ranks; /* Of the ids, from 1, where the index knows them. Some may be equal. */
 };
 
 enum {
