@@ -176,8 +176,8 @@ CISTERN_API const char *cistern_metric_name(cistern_metric metric);
 CISTERN_API cistern_metric cistern_metric_named(const char *name);
 
 /* For experts. The collection chooses what is zero, and chooses again as it grows; what is stated
- * never changes. `recall` holds all the same: a query that the tables cannot serve goes another
- * way. */
+ * never changes. A query that the tables cannot serve at its `recall` goes another way; only the
+ * pooler's `probes` cut a search short. */
 typedef struct {
     char family[16];    /* "srp", "minhash" or "pooler". */
     uint32_t tables;    /* L. */

@@ -11,7 +11,11 @@
 enum {
     SMALL_BYTES = 2 << 20, /* The most that a writer merges, in a millisecond or two. */
     MOST_BACKLOG = 16,     /* Larger segments, past which writers help the background thread. */
-    WORTH_FINISHING = 32768
+    WORTH_FINISHING = 32768,
+
+    /* Merging spilled rows copies their files, and for a while doubles the memory that they need.
+     */
+    MOST_SPILLED_BYTES = 96 << 20
 };
 
 struct policy {
@@ -62,6 +66,7 @@ static bool choose(struct cistern_run *run, const struct cistern_collection *col
     double now = cistern_now();
 
     most = policy->most_bytes ? CISTERN_MIN(most, policy->most_bytes) : most;
+    most = collection->db->spill ? CISTERN_MIN(most, MOST_SPILLED_BYTES) : most;
     for (size_t begin = 0, end; begin < n_parts; begin++) {
         size_t bytes = merge_bytes(&parts[begin]), later = 0;
 

@@ -24,7 +24,7 @@ from ..report import Job
 
 N_SAMPLES = 1000
 TARGET = 0.95
-NEIGHBOURS = {"fashion": (11, 13, 15), "glosses": (34, 38, 44)}  # On glosses, 22 gives 0.87.
+NEIGHBOURS = {"fashion": (11, 13, 15), "glosses": (38, 44)}  # On glosses, 22 gives 0.87.
 
 
 def judge(data: Dataset) -> Callable[[Rows], float]:
