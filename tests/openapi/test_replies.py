@@ -83,6 +83,8 @@ def test_each_operation_succeeds_with_its_examples(daemon, description, operatio
     for operation in operations:
         fill(daemon, "notes")
         definition = operation.definition.raw
+        if definition["operationId"] == "shard":  # Only a node can ask it; see tests/cluster.
+            continue
         parts: dict[str, Any] = {
             part: {p.name: p.definition["example"] for p in given if "example" in p.definition}
             for part, given in [
