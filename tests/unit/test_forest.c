@@ -108,13 +108,13 @@ static bool assert_same_forest(const struct garden *garden, struct cistern_backe
     return on_device;
 }
 
-CLAIM(every_instruction_set_and_device_grows_the_same_forest)
+static void check_same_forests(bool on_device)
 {
     static const struct sizes cases[] = {
         { 10, 1, 2, 3, 64 },  { 1500, 3, 2, 2, 64 },  { 700, 33, 300, 2, 64 },
         { 341, 70, 5, 5, 3 }, { 60, 1100, 3, 2, 64 },
     };
-    struct cistern_backend *cpu = open_backend("cpu"), *device = open_backend("opencl");
+    struct cistern_backend *backend = open_backend(on_device ? "opencl" : "cpu");
     struct garden garden;
 
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++) {
@@ -122,14 +122,22 @@ CLAIM(every_instruction_set_and_device_grows_the_same_forest)
         struct cistern_model *expected = plant_on_cpu(&garden, CISTERN_SCALAR);
 
         for (enum cistern_isa isa = 0; isa < CISTERN_N_ISAS; isa++)
-            if (cistern_isa_works(isa))
-                assert_false(assert_same_forest(&garden, cpu, isa, expected));
-        assert_true(assert_same_forest(&garden, device, cistern_isa_best(), expected));
+            if (on_device ? isa == cistern_isa_best() : cistern_isa_works(isa))
+                assert_int_equal(assert_same_forest(&garden, backend, isa, expected), on_device);
         cistern_model_free(expected);
         clear(&garden);
     }
-    cistern_backend_free(cpu);
-    cistern_backend_free(device);
+    cistern_backend_free(backend);
+}
+
+CLAIM(every_instruction_set_grows_the_same_forest)
+{
+    check_same_forests(false);
+}
+
+CLAIM(a_device_grows_the_same_forest)
+{
+    check_same_forests(true);
 }
 
 CLAIM(a_small_device_grows_a_few_trees_at_a_time_and_a_failure_loses_none)
@@ -364,10 +372,12 @@ CLAIM(every_instruction_set_sums_products_alike)
     }
 }
 
-int main(void)
+/* An argument is a pattern of the tests to skip. */
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_instruction_set_and_device_grows_the_same_forest),
+        cmocka_unit_test(every_instruction_set_grows_the_same_forest),
+        cmocka_unit_test(a_device_grows_the_same_forest),
         cmocka_unit_test_teardown(
             a_small_device_grows_a_few_trees_at_a_time_and_a_failure_loses_none, mend_driver),
         cmocka_unit_test(a_coordinate_may_be_far_out_tiny_long_tailed_or_wild),
@@ -380,5 +390,7 @@ int main(void)
         cmocka_unit_test(every_instruction_set_sums_products_alike),
     };
 
+    if (argc > 1)
+        cmocka_set_skip_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
