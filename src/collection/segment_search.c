@@ -155,6 +155,9 @@ bool cistern_segment_effort(const struct cistern_segment *segment, struct cister
     /* A device does not see which cells have wanted rows, so it may have a region to cross. */
     if (search->target.n_unskipped < segment->rows->n - segment->rows->n / 64)
         out->far_reach = INFINITY;
+    /* Nor does it notice when a threshold takes in a crowd. */
+    if (search->k > CISTERN_MAX_K)
+        out->reach = INFINITY;
     return !out->most_cells && (!search->target.skip || !few_pass(segment, search));
 }
 

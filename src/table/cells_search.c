@@ -15,11 +15,12 @@ enum {
 };
 
 enum {
-    RUN = 1024,         /* Sketches scanned against one radius. */
-    POOL = 4096,        /* Hopeful sketches that may wait. */
-    FIRST_CELLS = 24,   /* Put in order at first, */
-    MOST_CELLS = 128,   /* and at a time. */
-    FIRST_CHECK = 128,  /* Sketches scanned before any code is checked. */
+    RUN = 1024,        /* Sketches scanned against one radius. */
+    POOL = 4096,       /* Hopeful sketches that may wait. */
+    FIRST_CELLS = 24,  /* Put in order at first, */
+    MOST_CELLS = 128,  /* and at a time. */
+    FIRST_CHECK = 128, /* Sketches scanned before any code is checked. */
+    CROWD = 48,
     ENOUGH_WANTED = 15, /* Rows that show a cell to be worth reading. */
     CHECKS = 24         /* Codes checked at a time in the end. */
 };
@@ -406,6 +407,20 @@ static float worth_of(const struct walk *walk, uint32_t cell)
     return (float)n / (float)enough;
 }
 
+/* Calibration saw only each query's nearest hundred. A threshold that takes in a crowd may reach
+ * far beyond them, so then every cell is read that cannot be ruled out. */
+static void mind_crowd(struct walk *walk)
+{
+    const struct cistern_buffer *found = walk->shortlist.rows;
+
+    if (walk->search->k <= CISTERN_MAX_K || isinf(walk->reach) ||
+        found->size / sizeof(struct cistern_hit) + walk->pool.n + walk->chosen.n < CROWD)
+        return;
+    drain(walk);
+    if (found->size / sizeof(struct cistern_hit) >= CROWD)
+        walk->reach = walk->far_reach = INFINITY;
+}
+
 /* Reads cells nearest first, putting only a few more in order at a time. */
 static void scan_cells(struct walk *walk, struct cistern_picks *band, struct cistern_picks *queue)
 {
@@ -429,6 +444,7 @@ static void scan_cells(struct walk *walk, struct cistern_picks *band, struct cis
             walk->n_read += worth;
             if (worth > 0)
                 scan_cell(walk, queue->at[i], queue->at[i + (i + 1 < queue->n)]);
+            mind_crowd(walk);
             if (walk->n_read >= walk->most_read)
                 drain(walk);
         }

@@ -144,6 +144,7 @@ expect_no_scan() {
     load_indexed "$C" late
     expect_recall 0.95 '"explain": true'
     expect_no_scan
+    expect_recall 0.99 '"threshold": 13, "include": []'
     head -n 6000 "$ITEMS" >first
     ITEMS=first expect_recall 0.95 '"filter": {"n": {"$lt": 6000}}'
     head -n 27000 "$ITEMS" >left
