@@ -1,0 +1,245 @@
+/* The loops that search cells. Part of search_loops.h. */
+#ifdef KERNEL
+
+KERNEL void round_wide(int16_t *out, const float *x, float factor, size_t n)
+{
+#pragma omp simd
+    for (size_t i = 0; i < n; i++)
+        out[i] = (int16_t)(int32_t)(x[i] * factor + copysignf(0.5F, x[i]));
+}
+
+typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
+
+STEP void butterfly(eight *a, eight *b, size_t n, float scale)
+{
+    for (size_t i = 0; i < n; i++) {
+        eight sum = a[i] + b[i], difference = a[i] - b[i];
+
+        a[i] = sum * scale;
+        b[i] = difference * scale;
+    }
+}
+
+/* The Walsh-Hadamard transform of 8 * n floats, after flipping their signs. */
+STEP void hadamard(eight *x, const eight *signs, size_t n)
+{
+    float scale = 1 / sqrtf((float)(8 * n));
+
+    for (size_t i = 0; i < n; i++) {
+        eight v = x[i] * signs[i] * scale;
+
+        v = v * (eight){ 1, -1, 1, -1, 1, -1, 1, -1 } +
+            (eight){ v[1], v[0], v[3], v[2], v[5], v[4], v[7], v[6] };
+        v = v * (eight){ 1, 1, -1, -1, 1, 1, -1, -1 } +
+            (eight){ v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5] };
+        x[i] = v * (eight){ 1, 1, 1, 1, -1, -1, -1, -1 } +
+               (eight){ v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3] };
+    }
+    for (size_t span = 1; span < n; span *= 2)
+        for (size_t i = 0; i < n; i += 2 * span)
+            butterfly(x + i, x + i + span, span, 1);
+}
+
+/* The transform needs a power of two, so rounds take the two ends in turn and mix the halves. */
+KERNEL void rotate(float *x, const float *signs, size_t n)
+{
+    size_t length = n / 8, power = (size_t)1 << (63 - __builtin_clzll(length));
+    eight *all = (eight *)x;
+
+    for (size_t round = 0; round < CISTERN_ROTATIONS; round++) {
+        hadamard(all + round % 2 * (length - power), (const eight *)(signs + round * n), power);
+        if (power < length)
+            butterfly(all, all + length / 2, length / 2, (float)M_SQRT1_2);
+    }
+}
+
+KERNEL void sketch(uint8_t *bytes, float sums[3], const float *x, const float *origin, size_t n)
+{
+    float squares[CISTERN_LANES] = { 0 }, sizes[CISTERN_LANES] = { 0 };
+    float along[CISTERN_LANES] = { 0 }, reversed[CISTERN_LANES];
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        EACH_LANE(lane) {
+            float residual = x[i + lane] - origin[i + lane];
+
+            reversed[lane] = -copysignf(1, residual);
+            squares[lane] += residual * residual;
+            sizes[lane] += fabsf(residual);
+            along[lane] -= origin[i + lane] * reversed[lane];
+        }
+        uint32_t positive = at_most(reversed, 0);
+        bytes[i / 8 * CISTERN_LANES] = (uint8_t)positive;
+        bytes[(i / 8 + 1) * CISTERN_LANES] = (uint8_t)(positive >> 8);
+    }
+    sums[0] = fold(squares);
+    sums[1] = fold(sizes);
+    sums[2] = fold(along);
+}
+
+KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *x, size_t n)
+{
+    static const float sign[4][CISTERN_LANES] = {
+        { -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1 },
+        { -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1 },
+        { -1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1 },
+        { -1, -1, -1, -1, -1, -1, -1, -1, 1, 1, 1, 1, 1, 1, 1, 1 },
+    };
+    /* Two entries must fit a byte, and all of a sketch's must fit 16 bits. */
+    size_t middle = CISTERN_MIN(63, 32767 / (n / 4));
+    float widest = 1e-30F;
+
+    for (size_t i = 0; i < n; i += 4) {
+        float width = (fabsf(x[i]) + fabsf(x[i + 1])) + (fabsf(x[i + 2]) + fabsf(x[i + 3]));
+
+        widest = CISTERN_MAX(widest, width);
+    }
+    float scale = (float)middle / widest, shift = (float)middle + 0.5F;
+
+    for (size_t nibble = 0; nibble < n / 4; nibble++) {
+        uint8_t *table = lookup + nibble % 2 * 2 * n + nibble / 2 * CISTERN_LANES;
+        const float *v = x + 4 * nibble;
+        float entries[CISTERN_LANES];
+
+        EACH_LANE(lane)
+            entries[lane] = ((v[0] * sign[0][lane] + v[1] * sign[1][lane]) +
+                             (v[2] * sign[2][lane] + v[3] * sign[3][lane])) *
+                                scale +
+                            shift;
+        narrow(table, entries);
+    }
+    *step = widest / (float)middle;
+    *zero = -widest * (float)n / 4;
+}
+
+#ifndef HAS_COMPRESS
+STEP void compress(void *to, const void *from, uint32_t mask)
+{
+    for (char *at = to; mask; mask &= mask - 1, at += 4)
+        memmove(at, (const char *)from + 4 * __builtin_ctz(mask), 4);
+}
+#endif
+
+/* A mask of the lanes before `n`. */
+STEP uint32_t lanes_before(size_t n)
+{
+    return (1U << CISTERN_MIN(n, CISTERN_LANES)) - 1;
+}
+
+STEP void keep(struct cistern_picks *picks, uint32_t mask, const uint32_t *at, const float *values)
+{
+    compress(picks->at + picks->n, at, mask);
+    compress(picks->values + picks->n, values, mask);
+    picks->n += (size_t)__builtin_popcount(mask);
+}
+
+KERNEL void scan_sketches(struct cistern_picks *out, struct cistern_sketch_scan *shared,
+                          size_t begin, size_t end)
+{
+    struct cistern_sketch_scan scan = *shared;
+    struct cistern_picks picks = *out;
+    size_t first = begin - begin % CISTERN_LANES, block_bytes = cistern_block_bytes(scan.n_bytes);
+    const uint8_t *block = scan.blocks + first / CISTERN_LANES * block_bytes;
+    uint32_t mask = ~lanes_before(begin - first), at[CISTERN_LANES];
+
+    EACH_LANE(lane)
+        at[lane] = (uint32_t)first + (uint32_t)lane;
+    for (; first < end; first += CISTERN_LANES, block += block_bytes, mask = ~0U) {
+        const float *base = (const float *)(block + CISTERN_LANES * scan.n_bytes);
+        float sums[CISTERN_LANES], values[CISTERN_LANES];
+
+        if (scan.ahead < scan.ahead_end) {
+            for (size_t line = 0; line < block_bytes; line += 64)
+                __builtin_prefetch(scan.ahead + line);
+            scan.ahead += block_bytes;
+        }
+        sum_block(sums, block, scan.lookup, scan.n_bytes);
+        EACH_LANE(lane)
+            values[lane] = base[lane] + scan.offset -
+                           base[CISTERN_LANES + lane] * (sums[lane] * scan.slope + scan.bias);
+        keep(&picks, mask & lanes_before(end - first) & at_most(values, scan.limit), at, values);
+        EACH_LANE(lane)
+            at[lane] += CISTERN_LANES;
+    }
+    shared->ahead = scan.ahead;
+    out->n = picks.n;
+}
+
+KERNEL size_t count_at_most(const float *values, size_t n, float limit)
+{
+    size_t count = 0, i = 0;
+
+    for (; i + CISTERN_LANES <= n; i += CISTERN_LANES)
+        count += (size_t)__builtin_popcount(at_most(values + i, limit));
+    return count + (size_t)__builtin_popcount(at_most(values + i, limit) & lanes_before(n - i));
+}
+
+KERNEL void clamp(float *low, float *high, const float *values, size_t n)
+{
+    float least = INFINITY, most = -INFINITY;
+
+#pragma omp simd reduction(min : least) reduction(max : most)
+    for (size_t i = 0; i < n; i++) {
+        least = CISTERN_MIN(values[i], least);
+        most = CISTERN_MAX(values[i], most);
+    }
+    *low = CISTERN_MAX(*low, least);
+    *high = CISTERN_MIN(*high, most);
+}
+
+KERNEL void pick(struct cistern_picks *to, const struct cistern_picks *from, float above,
+                 float limit)
+{
+    struct cistern_picks all = *from, picks = { to->at, to->values };
+
+    for (size_t i = 0; i < all.n; i += CISTERN_LANES) {
+        uint32_t mask = at_most(all.values + i, limit) & ~at_most(all.values + i, above);
+
+        keep(&picks, mask & lanes_before(all.n - i), all.at + i, all.values + i);
+    }
+    to->n = picks.n;
+}
+
+KERNEL void order(struct cistern_picks *to, const struct cistern_picks *from)
+{
+    const float *values = from->values;
+    int32_t n = (int32_t)from->n;
+
+    for (int32_t first = 0; first < n; first += CISTERN_LANES) {
+        const float *own = values + first;
+        int32_t ranks[CISTERN_LANES] = { 0 };
+
+        for (int32_t other = 0; other < n; other++)
+            EACH_LANE(lane)
+                ranks[lane] += (values[other] < own[lane]) |
+                               ((values[other] == own[lane]) & (other - first < (int32_t)lane));
+        for (int32_t lane = 0; lane < CISTERN_MIN(n - first, CISTERN_LANES); lane++) {
+            to->at[ranks[lane]] = from->at[first + lane];
+            to->values[ranks[lane]] = own[lane];
+        }
+    }
+    to->n = from->n;
+}
+
+KERNEL float combine(float *restrict out, const float *a, float scale, const float *b, float shift,
+                     size_t n)
+{
+    float lanes[CISTERN_LANES], least = INFINITY;
+
+    EACH_LANE(lane)
+        lanes[lane] = INFINITY;
+    for (size_t i = 0; i < n; i += CISTERN_LANES)
+        EACH_LANE(lane) {
+            out[i + lane] = scale * a[i + lane] - 2 * b[i + lane] + shift;
+            lanes[lane] = CISTERN_MIN(out[i + lane], lanes[lane]);
+        }
+    EACH_LANE(lane)
+        least = CISTERN_MIN(lanes[lane], least);
+    return least;
+}
+
+#define CELLS_LOOPS                                                                                \
+    .code_dot = code_dot, .round_wide = round_wide, .rotate = rotate, .sketch = sketch,            \
+    .make_lookup = make_lookup, .scan_sketches = scan_sketches, .count_at_most = count_at_most,    \
+    .clamp = clamp, .pick = pick, .order = order, .combine = combine
+
+#endif
