@@ -263,16 +263,14 @@ bool cistern_json_field(struct cistern_json *json, struct cistern_json_fields *f
 
 /* ---- Any value ---- */
 
-static inline float pass_number(struct cistern_json *json)
+static void pass_number(struct cistern_json *json)
 {
-    float value = 0;
-    const char *end = cistern_parse_float(&value, json->at, json->end);
+    const char *end = cistern_parse_float(&(float){ 0 }, json->at, json->end);
 
     if (end)
         json->at = end;
     else
         fail_syntax(json, "a number");
-    return value;
 }
 
 static void pass_value(struct cistern_json *json, unsigned depth)
@@ -330,16 +328,28 @@ static void *enter_numbers(struct cistern_json *json, const char *what)
     return cistern_json_take(json, (commas + 1) * sizeof(float));
 }
 
-static bool next_number(struct cistern_json *json, size_t index, const char *what)
+static void expect_number(struct cistern_json *json, size_t index, const char *what)
 {
     char name[80];
 
-    if (!cistern_json_element(json))
-        return false;
-    if (cistern_json_peek(json) == CISTERN_JSON_NUMBER)
-        return true;
     snprintf(name, sizeof name, "element %zu of %s", index + 1, what);
-    return cistern_json_expect(json, CISTERN_JSON_NUMBER, name);
+    cistern_json_expect(json, CISTERN_JSON_NUMBER, name);
+}
+
+/* A peek would branch on the sign, so only what fails to parse is looked at. */
+static inline bool take_number(struct cistern_json *json, float *out, size_t index,
+                               const char *what)
+{
+    next_character(json);
+
+    const char *end = cistern_parse_float(out, json->at, json->end);
+    if (end) {
+        json->at = end;
+    } else {
+        expect_number(json, index, what);
+        pass_number(json);
+    }
+    return end != NULL;
 }
 
 __attribute__((flatten)) const float *cistern_json_floats(struct cistern_json *json, size_t *n,
@@ -348,9 +358,8 @@ __attribute__((flatten)) const float *cistern_json_floats(struct cistern_json *j
     float *values = enter_numbers(json, what);
     size_t count = 0;
 
-    for (; values && next_number(json, count, what); count++) {
-        values[count] = pass_number(json);
-        if (isinf(values[count]))
+    for (; values && cistern_json_element(json); count++) {
+        if (take_number(json, &values[count], count, what) && isinf(values[count]))
             cistern_json_fail(json, "element %zu of %s is outside float32's range of +-3.4e38",
                               count + 1, what);
     }
@@ -363,9 +372,11 @@ const uint32_t *cistern_json_indices(struct cistern_json *json, size_t *n, const
     uint32_t *indices = enter_numbers(json, what);
     size_t count = 0;
 
-    for (; indices && next_number(json, count, what); count++) {
+    for (; indices && cistern_json_element(json); count++) {
         uint64_t index = 0;
 
+        if (cistern_json_peek(json) != CISTERN_JSON_NUMBER)
+            expect_number(json, count, what);
         if (!cistern_parse_integer(&index, cistern_json_skip(json)) || index > UINT32_MAX)
             cistern_json_fail(json, "element %zu of %s must be a whole number from 0 to %u",
                               count + 1, what, UINT32_MAX);

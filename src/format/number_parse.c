@@ -27,20 +27,26 @@ static bool is_digit(const char *at, const char *end)
     return at < end && *at >= '0' && *at <= '9';
 }
 
-/* Takes eight digits in three multiplications, each of which joins neighbouring groups. */
-static bool take_eight_digits(uint64_t *digits, const char *at)
+/* Takes the digits among the next eight bytes, and gives their number. Nothing branches on that, as
+ * it varies at random. Each of three multiplications joins neighbouring groups. */
+static inline unsigned take_word(uint64_t *digits, const char *at)
 {
+    static const uint32_t scales[] = {
+        1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000
+    };
     const uint64_t each = 0x0101010101010101;
     uint64_t word;
 
     memcpy(&word, at, sizeof word);
     word = le64toh(word) ^ '0' * each;
-    if ((word | (word + 6 * each)) & 0xf0 * each)
-        return false;
+
+    uint64_t others = (word | (word + 6 * each)) & 0xf0 * each;
+    unsigned n = ((unsigned)__builtin_ctzll(others >> 4 | 1ULL << 63) + 1) / 8;
+    word = word << (32 - 4 * n) << (32 - 4 * n);
     word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
     word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    *digits = *digits * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
-    return true;
+    *digits = *digits * scales[n] + (uint32_t)(word * 10000 + (word >> 32));
+    return n;
 }
 
 static inline const char *take_digits(struct decimal *number, const char *at, const char *end)
@@ -58,8 +64,8 @@ static const char *take_fraction(struct decimal *number, const char *start, cons
 {
     const char *at = start;
 
-    while (end - at >= 8 && number->digits < 10000000000 && take_eight_digits(&number->digits, at))
-        at += 8;
+    for (int i = 0; i < 2 && end - at >= 8 && number->digits < 10000000000; i++)
+        at += take_word(&number->digits, at);
     at = take_digits(number, at, end);
     number->exponent -= at - start;
     return at > start ? at : NULL;
