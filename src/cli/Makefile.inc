@@ -1,7 +1,7 @@
-# All but main() is an archive, so that tests reach it. The program takes the engine's archive, not
-# libcistern, and so runs from the build folder without a wrapper script.
+# The program takes the engine's archive, not libcistern, and so runs from the build folder without
+# a wrapper script.
 noinst_LTLIBRARIES += libcli.la
-libcli_la_SOURCES = %D%/command.c %D%/command.h
+libcli_la_SOURCES = %D%/command.c %D%/command.h %D%/message.c %D%/message.h
 libcli_la_SOURCES += %D%/devices.c
 libcli_la_SOURCES += %D%/serve.c
 libcli_la_SOURCES += %D%/client.c %D%/client.h %D%/id_set.c %D%/id_set.h %D%/import.c

@@ -1,4 +1,4 @@
-/* The daemon's HTTP API through libcurl. It follows no redirect, so the key goes to one place. */
+/* The daemon's HTTP API through libcurl. */
 #include "cli/client.h"
 
 #include <jansson.h>
@@ -7,7 +7,8 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "cli/command.h"
+#include "cli/message.h"
+#include "server/access.h"
 
 enum {
     LONGEST_REPLY = 1 << 20,
@@ -19,42 +20,41 @@ enum {
 
 /* ---- One exchange ---- */
 
-static size_t keep_reply(char *bytes, size_t one, size_t size, void *context)
+static bool is_on_this_machine(const char *url)
 {
-    struct cistern_buffer *reply = context;
+    CURLU *parts = curl_url();
+    char *host = NULL;
+    bool here = curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK &&
+                curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+                access_names_loopback(host);
 
-    return reply->size < LONGEST_REPLY && cistern_buffer_append(reply, bytes, size) ? one * size
-                                                                                    : 0;
+    curl_free(host);
+    curl_url_cleanup(parts);
+    return here;
 }
 
 static cistern_status begin(struct cli_client *client, cistern_error *err)
 {
-    CURL *curl = client->curl = curl_easy_init();
-
-    if (!curl)
+    client->http.longest_reply = LONGEST_REPLY;
+    if (!cistern_http_client_open(&client->http, client->key, client->cacert))
         return cistern_no_memory(err);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+
+    CURL *curl = client->http.curl;
+    /* libcurl would hand even these requests, with the key and the records, to http_proxy. */
+    if (is_on_this_machine(client->url))
+        curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)SILENT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
-    if (client->cacert)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, client->cacert);
-    if (client->key) {
-        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, client->key);
-    }
     return CISTERN_OK;
 }
 
 static bool set_url(struct cli_client *client, const struct cli_request *request)
 {
     struct cistern_buffer url = { 0 };
-    char *name = curl_easy_escape(client->curl, request->collection, 0);
+    char *name = curl_easy_escape(client->http.curl, request->collection, 0);
     size_t base = strlen(client->url);
 
     while (base > 0 && client->url[base - 1] == '/')
@@ -62,7 +62,7 @@ static bool set_url(struct cli_client *client, const struct cli_request *request
     bool set = name &&
                cistern_buffer_printf(&url, "%.*s/v1/collections/%s%s", (int)base, client->url, name,
                                      request->tail) &&
-               curl_easy_setopt(client->curl, CURLOPT_URL, url.data) == CURLE_OK;
+               curl_easy_setopt(client->http.curl, CURLOPT_URL, url.data) == CURLE_OK;
     curl_free(name);
     cistern_buffer_free(&url);
     return set;
@@ -77,21 +77,22 @@ static cistern_status exchange(struct cli_client *client, long *code,
     struct curl_slist headers = { content_type };
     if (!set_url(client, request))
         return cistern_no_memory(err);
-    curl_easy_setopt(client->curl, CURLOPT_CUSTOMREQUEST, request->method);
-    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, &headers);
-    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, request->body.data);
-    curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
-    cistern_buffer_clear(&client->reply);
+    curl_easy_setopt(client->http.curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(client->http.curl, CURLOPT_HTTPHEADER, &headers);
+    curl_easy_setopt(client->http.curl, CURLOPT_POSTFIELDS, request->body.data);
+    curl_easy_setopt(client->http.curl, CURLOPT_POSTFIELDSIZE_LARGE,
+                     (curl_off_t)request->body.size);
+    cistern_buffer_clear(&client->http.reply);
 
-    CURLcode result = curl_easy_perform(client->curl);
-    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, NULL);
+    CURLcode result = curl_easy_perform(client->http.curl);
+    curl_easy_setopt(client->http.curl, CURLOPT_HTTPHEADER, NULL);
     if (result != CURLE_OK)
         return cistern_fail(err, CISTERN_EIO, "no answer from the daemon: %s%s",
                             client->curl_error[0] ? client->curl_error : curl_easy_strerror(result),
                             result == CURLE_COULDNT_CONNECT
                                 ? "; start `cistern serve`, or give its address with --url"
                                 : "");
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, code);
+    curl_easy_getinfo(client->http.curl, CURLINFO_RESPONSE_CODE, code);
     return CISTERN_OK;
 }
 
@@ -141,7 +142,7 @@ static void pause_before_retry(struct cli_client *client, unsigned attempt)
 
     if (attempt == 0)
         cli_say("the daemon is busy (503); trying again");
-    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &asked);
+    curl_easy_getinfo(client->http.curl, CURLINFO_RETRY_AFTER, &asked);
     seconds = CISTERN_MAX(seconds, (double)asked);
     usleep((useconds_t)(1e6 * CISTERN_MIN(seconds, LONGEST_PAUSE_SECONDS)));
 }
@@ -153,7 +154,7 @@ cistern_status cli_client_send(struct cli_client *client, struct cli_refusal *re
     long code;
 
     *refusal = (struct cli_refusal){ 0 };
-    if (!client->curl)
+    if (!client->http.curl)
         CISTERN_TRY(begin(client, err));
     for (unsigned attempt = 0;; attempt++) {
         CISTERN_TRY(exchange(client, &code, request, err));
@@ -163,7 +164,7 @@ cistern_status cli_client_send(struct cli_client *client, struct cli_refusal *re
     }
 
     json_t *reply =
-        json_loadb(client->reply.data, client->reply.size, JSON_DECODE_INT_AS_REAL, NULL);
+        json_loadb(client->http.reply.data, client->http.reply.size, JSON_DECODE_INT_AS_REAL, NULL);
     cistern_status status = interpret(refusal, code, reply, err);
     json_decref(reply);
     return status;
@@ -171,6 +172,5 @@ cistern_status cli_client_send(struct cli_client *client, struct cli_refusal *re
 
 void cli_client_free(struct cli_client *client)
 {
-    curl_easy_cleanup(client->curl);
-    cistern_buffer_free(&client->reply);
+    cistern_http_client_close(&client->http);
 }

@@ -3,9 +3,8 @@
 #define CISTERN_CLI_CLIENT_H
 
 #include <cistern.h>
-#include <curl/curl.h>
 
-#include "base/buffer.h"
+#include "base/http_client.h"
 
 /* Start it zeroed, and set the first three. */
 struct cli_client {
@@ -13,9 +12,8 @@ struct cli_client {
     const char *key;    /* May be NULL. */
     const char *cacert; /* May be NULL. */
 
-    CURL *curl;
+    struct cistern_http_client http;
     char curl_error[CURL_ERROR_SIZE];
-    struct cistern_buffer reply;
 };
 
 struct cli_request {

@@ -4,69 +4,25 @@
 #include <assert.h>
 #include <ctype.h>
 #include <getopt.h>
-#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "base/util.h"
+#include "format/plain.h"
 
 enum {
     MOST_OPTIONS = 30,
     FIRST_KEY = 256 /* getopt's value for the first option, past every letter. */
 };
 
-/* ---- Messages ---- */
-
-#define ERASE_LINE "\r\033[K"
-
-static atomic_bool status_shown;
-
-void cli_show_status(const char *line)
-{
-    status_shown = true;
-    fprintf(stderr, ERASE_LINE "%.79s", line);
-}
-
-static void say(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
-
-static void say(const char *format, va_list arguments)
-{
-    char line[2048];
-
-    vsnprintf(line, sizeof line, format, arguments);
-    for (char *c = line; *c; c++) {
-        if (c[0] == '\xc2' && (c[1] & 0xe0) == 0x80) /* U+0080 to U+009F are controls too. */
-            c[0] = c[1] = '?';
-        else if (iscntrl((unsigned char)*c))
-            *c = '?';
-    }
-    fprintf(stderr, "%scistern: %s\n", atomic_exchange(&status_shown, false) ? ERASE_LINE : "",
-            line);
-}
-
-void cli_say(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-}
-
-void cli_log(void *context, const char *line)
-{
-    (void)context;
-    cli_say("%s", line);
-}
-
 void cli_refuse(const struct cli_command *command, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    say(format, arguments);
+    cli_say_list(format, arguments);
     va_end(arguments);
     fprintf(stderr, "Try 'cistern %s --help'.\n", command->name);
     exit(CLI_USAGE);
@@ -81,23 +37,6 @@ enum cli_exit cli_conclude(cistern_status status, const cistern_error *err)
 }
 
 /* ---- Values ---- */
-
-static bool parse_count(unsigned *out, const char *text)
-{
-    char *end;
-    unsigned long long count = strtoull(text, &end, 10);
-
-    *out = (unsigned)count;
-    return isdigit((unsigned char)*text) && !*end && count >= 1 && count <= UINT_MAX;
-}
-
-static bool parse_number(double *out, const char *text)
-{
-    char *end;
-
-    *out = strtod(text, &end);
-    return end != text && !*end && isfinite(*out);
-}
 
 /* K, M, G and T are powers of 1,024, whether or not "B" or "iB" follows. */
 static bool parse_size(size_t *out, const char *text)
@@ -118,28 +57,31 @@ static bool parse_size(size_t *out, const char *text)
     return true;
 }
 
-static bool parse_flag(bool *out, const char *text)
-{
-    *out = strcmp(text, "1") == 0 || strcmp(text, "true") == 0;
-    return *out || strcmp(text, "0") == 0 || strcmp(text, "false") == 0;
-}
-
 /* NULL on success, else what the option takes. */
 static const char *assign(const struct cli_option *option, const char *text)
 {
     if (option->flag)
-        return parse_flag(option->flag, text) ? NULL : "true or false";
+        return cistern_plain_flag(option->flag, text) ? NULL : "true or false";
     if (option->count)
-        return parse_count(option->count, text) ? NULL : "a whole number from 1";
+        return cistern_plain_count(option->count, cistern_text_of(text), UINT32_MAX)
+                   ? NULL
+                   : "a whole number from 1";
     if (option->number)
-        return parse_number(option->number, text) ? NULL : "a number such as 0.8";
+        return cistern_plain_number(option->number, cistern_text_of(text)) ? NULL
+                                                                           : "a number such as 0.8";
     if (option->size)
         return parse_size(option->size, text) ? NULL : "a size such as 512M or 4G";
     *option->text = text;
     return *text ? NULL : "a value";
 }
 
-/* An empty variable counts as unset, as service files and containers often leave them. */
+const char *cli_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value ? value : NULL;
+}
+
 static void read_variable(const struct cli_command *command, const struct cli_option *option)
 {
     char name[64];
@@ -148,8 +90,8 @@ static void read_variable(const struct cli_command *command, const struct cli_op
     for (char *c = name; *c; c++)
         *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
 
-    const char *text = getenv(name);
-    const char *wanted = text && *text ? assign(option, text) : NULL;
+    const char *text = cli_variable(name);
+    const char *wanted = text ? assign(option, text) : NULL;
     if (wanted)
         cli_refuse(command, "%s takes %s, not \"%s\"", name, wanted, text);
 }

@@ -1,4 +1,4 @@
-/* What every subcommand shares: options from a table, messages, and exit codes.
+/* What every subcommand shares: options from a table, and exit codes.
  *
  * A command lists its options once. That table gives the parsing, the --help page and, where the
  * command asks for them, the CISTERN_<NAME> variables. */
@@ -6,6 +6,8 @@
 #define CISTERN_CLI_COMMAND_H
 
 #include <cistern.h>
+
+#include "cli/message.h"
 
 enum cli_exit {
     CLI_OK = 0,
@@ -52,24 +54,12 @@ extern const struct cli_command cli_serve, cli_import, cli_dedup, cli_link, cli_
 struct cli_arguments cli_parse(const struct cli_command *command, const struct cli_option *options,
                                struct cli_arguments arguments);
 
+/* NULL if it is unset or empty, as service files and containers often leave them. */
+const char *cli_variable(const char *name);
+
 /* Words a mistake in the command line, points to --help, and ends the process. */
 _Noreturn void cli_refuse(const struct cli_command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-
-/* One line on standard error, after "cistern: ". Control characters are masked, so that users'
- * text can neither forge a line nor drive the terminal. Safe from any thread. */
-void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* The same, as a callback for the library. */
-void cli_log(void *context, const char *line);
-
-/* Shows a line that the next one, or a message, will replace. Only for a terminal. */
-void cli_show_status(const char *line);
-
-static inline const char *cli_plural(uint64_t n)
-{
-    return n == 1 ? "" : "s";
-}
 
 /* Says why, if `status` is a failure, and gives the exit code for it. */
 enum cli_exit cli_conclude(cistern_status status, const cistern_error *err);

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "cli/job.h"
 #include "format/json_write.h"
+#include "format/temporary.h"
 
 /* Each batch becomes a segment that all later ones search, so batches grow with what is kept. While
  * one is checked, it takes about ten times its bytes. */

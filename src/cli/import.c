@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <nettle/base64.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -195,16 +194,9 @@ static cistern_status take_batch(void *context, const struct cli_batch *batch, c
 
 /* ---- The command ---- */
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
 static const char *api_key(void)
 {
-    const char *key = variable("CISTERN_API_KEY");
+    const char *key = cli_variable("CISTERN_API_KEY");
 
     for (const char *c = key; c && *c; c++)
         if (iscntrl((unsigned char)*c))
@@ -228,7 +220,7 @@ static cistern_status send_files(struct import *import, struct cli_arguments pat
 
 static enum cli_exit run(struct cli_arguments arguments)
 {
-    struct import import = { .client.url = variable("CISTERN_URL") };
+    struct import import = { .client.url = cli_variable("CISTERN_URL") };
     struct cli_job *job = &import.job;
     const struct cli_option options[] = {
         { "url", "URL", "the daemon (default: http://127.0.0.1:7411)", .text = &import.client.url },

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "cli/job.h"
+#include "format/csv_write.h"
 #include "format/json_write.h"
 
 enum {
@@ -43,7 +44,7 @@ static bool shows_text(const struct link *link, const struct cli_source *side)
 /* Each cell is followed by a comma, here and below: the score ends the row. */
 static void add_cell(struct cistern_buffer *out, cistern_text cell)
 {
-    cli_write_cell(out, cell);
+    cistern_write_cell(out, cell);
     cistern_write_raw(out, ",");
 }
 

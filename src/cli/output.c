@@ -1,21 +1,16 @@
-/* Output files, and the cells of CSV. */
+/* Output files: plain or gzipped, named or temporary. */
 #include "cli/output.h"
 
-#include <csv.h>
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/util.h"
-#include "format/input.h"
-#include "format/number.h"
-#include "format/plain.h"
+#include "format/temporary.h"
 
 enum {
     WRITE_SIZE = 256 << 10
 };
-
-/* ---- Files ---- */
 
 static bool is_standard(const char *path)
 {
@@ -160,60 +155,4 @@ cistern_status cli_output_publish(struct cli_output *output, cistern_status stat
     cli_draft_free(output->draft);
     output->draft = NULL;
     return status;
-}
-
-/* ---- CSV ---- */
-
-/* As any country writes one, such as -12,50 or -1 200.5, or as JSON does. */
-static bool is_signed_number(cistern_text cell)
-{
-    static const char allowed[] = "0123456789.,'% \u00a0\u202f";
-    const char *at = cell.data + 1, *end = cell.data + cell.size;
-
-    while (at < end && memchr(allowed, *at, sizeof allowed - 1))
-        at++;
-    return (at == end && (*cell.data == '-' || *cell.data == '+')) ||
-           cistern_parse_float(&(float){ 0 }, cell.data, end) == end;
-}
-
-/* Spreadsheets look past leading white space, and some take the full-width signs too. */
-static bool is_formula(cistern_text cell)
-{
-    static const char *const signs[] = { "=", "+", "-", "@", "＝", "＋", "－", "＠" };
-    cistern_text rest = cell, first = cistern_plain_word(&rest, " \t\r\n");
-
-    for (size_t i = 0; i < CISTERN_COUNT(signs); i++)
-        if (cistern_text_starts(first, cistern_text_of(signs[i])))
-            return !is_signed_number(cell);
-    return false;
-}
-
-static bool needs_quotes(cistern_text cell)
-{
-    for (size_t i = 0; i < cell.size; i++)
-        if (cell.data[i] < '0' ? strchr(",\"\t\r\n", cell.data[i]) != NULL : cell.data[i] == ';')
-            return true;
-    return cell.data[0] == ' ' || cell.data[cell.size - 1] == ' ';
-}
-
-void cli_write_cell(struct cistern_buffer *out, cistern_text cell)
-{
-    if (cell.size == 0)
-        return;
-    bool formula = is_formula(cell);
-    if (!needs_quotes(cell)) {
-        cistern_buffer_append(out, "'", formula);
-        cistern_buffer_append(out, cell.data, cell.size);
-        return;
-    }
-
-    size_t most = 2 * cell.size + 2;
-    char *room = cistern_buffer_room(out, most + 1);
-    if (!room)
-        return;
-    out->size += formula + csv_write(room + formula, most, cell.data, cell.size);
-    if (formula) { /* The apostrophe goes inside the quotes. */
-        room[0] = '"';
-        room[1] = '\'';
-    }
 }

@@ -43,7 +43,4 @@ cistern_status cli_output_close(struct cli_output *output, cistern_status status
 cistern_status cli_output_publish(struct cli_output *output, cistern_status status,
                                   cistern_error *err);
 
-/* A cell of CSV, which a spreadsheet will not run as a formula. */
-void cli_write_cell(struct cistern_buffer *out, cistern_text cell);
-
 #endif

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "cli/command.h"
+#include "cli/message.h"
 
 #define FULL_BAR "===================="
 

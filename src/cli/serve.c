@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/util.h"
@@ -41,17 +40,9 @@ static void log_line(void *context, const char *line)
 
 static const struct cistern_log daemon_log = { log_line };
 
-/* An empty variable counts as unset. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
 static const char *default_data(char path[static PATH_MAX])
 {
-    const char *data_home = variable("XDG_DATA_HOME"), *home = variable("HOME");
+    const char *data_home = cli_variable("XDG_DATA_HOME"), *home = cli_variable("HOME");
 
     if (data_home && *data_home == '/')
         snprintf(path, PATH_MAX, "%s/cistern", data_home);
@@ -186,8 +177,8 @@ static enum cli_exit run(struct cli_arguments arguments)
 {
     struct daemon daemon = { .engine.log = log_line };
     struct server_options server = { .listen = "127.0.0.1:7411",
-                                     .api_key = variable("CISTERN_API_KEY"),
-                                     .read_key = variable("CISTERN_READ_KEY"),
+                                     .api_key = cli_variable("CISTERN_API_KEY"),
+                                     .read_key = cli_variable("CISTERN_READ_KEY"),
                                      .timeout = DEFAULT_TIMEOUT,
                                      .log = daemon_log };
     const char *shard = NULL;

@@ -13,5 +13,6 @@ libcluster_la_SOURCES = \
 	%D%/shard.c %D%/shard.h \
 	%D%/tour.c \
 	%D%/wire.h \
+	src/base/http_client.c src/base/http_client.h \
 	src/store/ledger.c src/store/ledger.h src/store/ledger_rows.c \
 	src/store/postgres.c src/store/postgres.h

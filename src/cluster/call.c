@@ -3,11 +3,11 @@
  * and the first reply counts. The last one left is waited for as long as it has a heartbeat. */
 #include "cluster/call.h"
 
-#include <curl/curl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 
+#include "base/http_client.h"
 #include "cluster/wire.h"
 #include "mix.h"
 
@@ -25,14 +25,13 @@ enum {
 
 struct line {
     struct cistern_peer peer;
-    CURL *curl;
+    struct cistern_http_client http;
     enum {
         UNTRIED,
         ACTIVE,
         OVER
     } state;
     double began;
-    struct cistern_buffer reply;
 };
 
 /* One thread's connections. */
@@ -76,7 +75,7 @@ static struct line **lines_of(const struct cistern_caller *caller)
 static void free_caller(struct cistern_caller *caller)
 {
     for (size_t i = 0; i < caller->lines.size / sizeof(struct line *); i++) {
-        curl_easy_cleanup(lines_of(caller)[i]->curl);
+        cistern_http_client_close(&lines_of(caller)[i]->http);
         free(lines_of(caller)[i]);
     }
     curl_multi_cleanup(caller->multi);
@@ -127,11 +126,6 @@ static void give_caller(struct cluster_node *node, struct cistern_caller *caller
 
 /* ---- Lines ---- */
 
-static size_t keep_reply(char *bytes, size_t one, size_t size, void *reply)
-{
-    return cistern_buffer_append(reply, bytes, size) ? one * size : 0;
-}
-
 /* Else a network that drops everything would hold a question for a quarter of an hour. */
 static int limit_silence(void *context, curl_socket_t socket, curlsocktype purpose)
 {
@@ -145,17 +139,21 @@ static int limit_silence(void *context, curl_socket_t socket, curlsocktype purpo
 static bool add_line(struct cistern_caller *caller, const struct cistern_node_options *options)
 {
     struct line *line = calloc(1, sizeof *line);
-    CURL *curl = line ? line->curl = curl_easy_init() : NULL;
 
-    if (!curl || !cistern_buffer_append(&caller->lines, &line, sizeof(struct line *))) {
-        curl_easy_cleanup(curl);
+    if (!line)
+        return false;
+    if (!cistern_http_client_open(&line->http, options->key, options->trusted) ||
+        !cistern_buffer_append(&caller->lines, &line, sizeof(struct line *))) {
+        cistern_http_client_close(&line->http);
         free(line);
         return false;
     }
+
+    CURL *curl = line->http.curl;
     curl_easy_setopt(curl, CURLOPT_PRIVATE, line);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, options->trusted ? "https" : "http,https");
+    if (options->trusted)
+        curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https");
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(curl, CURLOPT_REQUEST_TARGET, CISTERN_SHARD_PATH);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, caller->headers);
@@ -164,14 +162,6 @@ static bool add_line(struct cistern_caller *caller, const struct cistern_node_op
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, 5L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, 2L);
     curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, limit_silence);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_reply);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &line->reply);
-    if (options->trusted)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, options->trusted);
-    if (options->key) {
-        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, options->key);
-    }
     return true;
 }
 
@@ -205,8 +195,8 @@ static void hang_up(struct call *call, struct line *line)
 {
     if (line->state != ACTIVE)
         return;
-    curl_multi_remove_handle(call->caller->multi, line->curl);
-    cistern_buffer_free(&line->reply);
+    curl_multi_remove_handle(call->caller->multi, line->http.curl);
+    cistern_buffer_free(&line->http.reply);
     line->state = OVER;
     call->shards[line->peer.shard].n_active--;
 }
@@ -233,10 +223,10 @@ static bool dial(struct call *call, uint32_t shard)
     }
     if (!best)
         return false;
-    curl_easy_setopt(best->curl, CURLOPT_URL, best->peer.url);
-    curl_easy_setopt(best->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->question.size);
-    curl_easy_setopt(best->curl, CURLOPT_POSTFIELDS, call->question.data);
-    if (curl_multi_add_handle(call->caller->multi, best->curl) != CURLM_OK)
+    curl_easy_setopt(best->http.curl, CURLOPT_URL, best->peer.url);
+    curl_easy_setopt(best->http.curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->question.size);
+    curl_easy_setopt(best->http.curl, CURLOPT_POSTFIELDS, call->question.data);
+    if (curl_multi_add_handle(call->caller->multi, best->http.curl) != CURLM_OK)
         return false;
     best->state = ACTIVE;
     best->began = call->shards[shard].asked_at = now;
@@ -286,7 +276,7 @@ static cistern_status take_reply(struct call *call, struct line *line, CURLcode 
     cistern_status status = CISTERN_OK;
     long code = 0;
 
-    curl_easy_getinfo(line->curl, CURLINFO_RESPONSE_CODE, &code);
+    curl_easy_getinfo(line->http.curl, CURLINFO_RESPONSE_CODE, &code);
     if (result != CURLE_OK)
         note_failure(shard, CISTERN_EUNAVAILABLE, "%s: %s", line->peer.url,
                      curl_easy_strerror(result));
@@ -294,7 +284,7 @@ static cistern_status take_reply(struct call *call, struct line *line, CURLcode 
         note_failure(shard, CISTERN_EUNAVAILABLE, "%s answers with status %ld", line->peer.url,
                      code);
     else if (!shard->answered)
-        status = judge(call, line->peer.shard, &line->reply, line->peer.url, err);
+        status = judge(call, line->peer.shard, &line->http.reply, line->peer.url, err);
     if (result != CURLE_OK || code != 200)
         cistern_roster_shun(&call->node->roster, line->peer.id);
     hang_up(call, line);
@@ -324,7 +314,7 @@ static bool is_sending(const struct call *call)
         curl_off_t sent = 0;
 
         if (line->state == ACTIVE &&
-            curl_easy_getinfo(line->curl, CURLINFO_SIZE_UPLOAD_T, &sent) == CURLE_OK &&
+            curl_easy_getinfo(line->http.curl, CURLINFO_SIZE_UPLOAD_T, &sent) == CURLE_OK &&
             (size_t)sent < call->question.size)
             return true;
     }

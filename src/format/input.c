@@ -3,15 +3,13 @@
 #include "format/input.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utf8proc.h>
 
 #include "base/error.h"
 #include "base/util.h"
+#include "format/temporary.h"
 
 enum {
     READ_SIZE = 128 << 10,
@@ -256,41 +254,16 @@ cistern_status cistern_input_line(struct cistern_input *input, cistern_text *out
 
 /* ---- Reading twice ---- */
 
-const char *cistern_temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-
-    return folder && *folder ? folder : "/var/tmp";
-}
-
-static cistern_status fail_temporary(cistern_error *err)
-{
-    return cistern_fail(err, CISTERN_EIO, "cannot write a temporary file in %s (TMPDIR): %s",
-                        cistern_temporary_folder(), strerror(errno));
-}
-
-cistern_status cistern_temporary_file(int *fd, cistern_error *err)
-{
-    char path[PATH_MAX];
-
-    snprintf(path, sizeof path, "%s/cistern-XXXXXX", cistern_temporary_folder());
-    *fd = mkstemp(path);
-    if (*fd < 0)
-        return fail_temporary(err);
-    unlink(path);
-    return CISTERN_OK;
-}
-
 static cistern_status copy_rest(struct cistern_input *input, int fd, cistern_error *err)
 {
     for (cistern_text rest;;) {
         CISTERN_TRY(cistern_input_peek(input, &rest, 1, err));
         if (rest.size == 0)
-            return lseek(fd, 0, SEEK_SET) == 0 ? CISTERN_OK : fail_temporary(err);
+            return lseek(fd, 0, SEEK_SET) == 0 ? CISTERN_OK : cistern_fail_temporary(err);
 
         ssize_t written = write(fd, rest.data, rest.size);
         if (written < 0)
-            return fail_temporary(err);
+            return cistern_fail_temporary(err);
         cistern_input_take(input, (struct cistern_place){ (size_t)written });
     }
 }

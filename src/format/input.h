@@ -73,10 +73,4 @@ uint64_t cistern_input_position(const struct cistern_input *input);
 /* How many bytes at the start are whole UTF-8 characters. */
 size_t cistern_utf8_span(cistern_text text);
 
-/* TMPDIR, else /var/tmp: /tmp is often memory. */
-const char *cistern_temporary_folder(void);
-
-/* An empty file in that folder, without a name. */
-cistern_status cistern_temporary_file(int *fd, cistern_error *err);
-
 #endif

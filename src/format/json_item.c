@@ -25,18 +25,40 @@ cistern_text cistern_json_name(struct cistern_json *json, const char *what)
     return number;
 }
 
+/* Nettle makes a call for each character, which took a sixth of a search's time. So whole groups
+ * are decoded here, by its table, and it is left padding, white space and faults. */
+static bool decode_base64(uint8_t *out, size_t *size, cistern_text text)
+{
+    const uint8_t *at = (const uint8_t *)text.data;
+    struct base64_decode_ctx decoder;
+    size_t left = text.size, done = 0;
+
+    base64_decode_init(&decoder);
+    for (const signed char *table = decoder.table; left >= 4; left -= 4, at += 4) {
+        uint32_t group = (uint32_t)table[at[0]] << 18 | (uint32_t)table[at[1]] << 12 |
+                         (uint32_t)table[at[2]] << 6 | (uint32_t)table[at[3]];
+
+        if (group >> 24) /* The table is negative for all but digits. */
+            break;
+        out[done++] = (uint8_t)(group >> 16);
+        out[done++] = (uint8_t)(group >> 8);
+        out[done++] = (uint8_t)group;
+    }
+    if (!base64_decode_update(&decoder, size, out + done, left, (const char *)at))
+        return false;
+    *size += done;
+    return base64_decode_final(&decoder);
+}
+
 static void read_base64(struct cistern_json *json, cistern_item *item)
 {
     cistern_text text = cistern_json_string(json, "\"vector\"");
     uint32_t *words = cistern_json_take(json, BASE64_DECODE_LENGTH(text.size));
-    struct base64_decode_ctx decoder;
     size_t size = 0;
 
     if (!words)
         return;
-    base64_decode_init(&decoder);
-    if (!base64_decode_update(&decoder, &size, (uint8_t *)words, text.size, text.data) ||
-        !base64_decode_final(&decoder) || size % sizeof *words)
+    if (!decode_base64((uint8_t *)words, &size, text) || size % sizeof *words)
         cistern_json_fail(json, "\"vector\" must be an array of numbers, or padded base64 of "
                                 "little-endian float32 values");
     item->n_values = size / sizeof *words;
@@ -127,15 +149,4 @@ cistern_item cistern_json_item(struct cistern_json *json)
     if (item.type == CISTERN_NO_TYPE && !item.id.data)
         cistern_json_fail(json, "one of \"vector\", \"sparse\", \"set\" and \"text\" is needed");
     return item;
-}
-
-cistern_status cistern_item_from_json(cistern_item *out, cistern_text text,
-                                      struct cistern_arena *arena, cistern_error *err)
-{
-    struct cistern_json json = cistern_json_begin(text, arena, err);
-    cistern_item item = cistern_json_item(&json);
-
-    CISTERN_TRY(cistern_json_end(&json));
-    *out = item;
-    return CISTERN_OK;
 }

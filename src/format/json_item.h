@@ -25,8 +25,4 @@ void cistern_json_item_field(struct cistern_json *json, cistern_item *item, unsi
 /* An object of those fields, with an id or content or both. */
 cistern_item cistern_json_item(struct cistern_json *json);
 
-/* The same from a whole text, such as a line of NDJSON. */
-cistern_status cistern_item_from_json(cistern_item *out, cistern_text text,
-                                      struct cistern_arena *arena, cistern_error *err);
-
 #endif

@@ -94,6 +94,10 @@ void cistern_locate_error(cistern_error *err, const char *name, uint64_t line, u
 
 /* ---- For formats ---- */
 
+/* Sets the reader's `format` by its options, else by the file's name, else by how it starts. */
+cistern_status cistern_choose_format(struct cistern_reader *reader, cistern_text start,
+                                     cistern_error *err);
+
 /* Takes the input up to `place` as the record's raw bytes. */
 cistern_status cistern_reader_keep(struct cistern_reader *reader, struct cistern_file_record *out,
                                    struct cistern_place place, struct cistern_arena *arena,

@@ -21,6 +21,7 @@ libserver_la_SOURCES = \
 	%D%/service.h \
 	%D%/shard.c \
 	%D%/snapshots.c \
+	%D%/stats.c \
 	%D%/status.c \
 	%D%/streams.c \
 	%D%/upload.c %D%/upload.h %D%/upload_ndjson.c %D%/upload_npy.c \

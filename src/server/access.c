@@ -87,8 +87,7 @@ static cistern_status check_key(struct request *request, const char *authorizati
 
 /* ---- Without ---- */
 
-/* Any other name could be one that a web page has pointed at this machine. */
-static bool names_loopback(const char *host)
+bool access_names_loopback(const char *host)
 {
     const char *port = strrchr(host, ':');
     size_t size =
@@ -122,7 +121,8 @@ static bool is_from_other_site(const struct request *request, const struct reque
 
 static cistern_status check_local(struct request *request, const struct request_head *head)
 {
-    if (head->host && !names_loopback(head->host))
+    /* Any other name could be one that a web page has pointed at this machine. */
+    if (head->host && !access_names_loopback(head->host))
         return request_refuse(request, REFUSAL_FORBIDDEN,
                               "without a key the Host must be localhost or a loopback address, "
                               "not \"%.80s\"; set CISTERN_API_KEY to use other names",

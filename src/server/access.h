@@ -9,6 +9,9 @@
 
 bool access_is_loopback(const struct sockaddr *address);
 
+/* Whether HOST or HOST:PORT is localhost or a loopback address. */
+bool access_names_loopback(const char *host);
+
 /* Refuses keys that cannot work as meant, and a keyless daemon beyond loopback. */
 cistern_status access_check_options(const struct server_options *options, bool loopback,
                                     cistern_error *err);

@@ -3,13 +3,12 @@
 #include "server/arguments.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/util.h"
 #include "format/json_item.h"
 #include "format/number.h"
+#include "format/plain.h"
 #include "server/request.h"
 #include "server/url.h"
 
@@ -21,6 +20,7 @@ enum kind {
     SHARE,  /* double, above 0 and at most 1. */
     FLAG,   /* bool. */
     WORD,   /* const char *. */
+    CHOICE, /* An enum: which of `choices`, from 1. */
     FILTER, /* cistern_text. */
     PARTS,  /* unsigned: CISTERN_WITH_METADATA and the like. */
 
@@ -37,6 +37,7 @@ struct parameter {
     enum kind kind;
     unsigned value, given; /* Offsets in struct arguments. `given` is of a bool, or 0. */
     uint32_t most;         /* Of a COUNT, if it has a limit of its own. */
+    const char *choices[2];
 };
 
 #define AT(member) offsetof(struct arguments, member)
@@ -54,7 +55,7 @@ static const struct parameter parameters[] = {
     { "threshold", REAL, AT(search.threshold), AT(search.has_threshold) },
     { "recall", SHARE, AT(search.recall) },
     { "filter", FILTER, AT(search.filter) },
-    { "measure", WORD, AT(measure) },
+    { "measure", CHOICE, AT(search.measure), .choices = { "containment", "forest" } },
     { "include", PARTS, AT(include), AT(has_include) },
     { "explain", FLAG, AT(explain) },
 
@@ -66,14 +67,14 @@ static const struct parameter parameters[] = {
     { "first_id", WHOLE, AT(first_id), AT(has_first_id) },
     { "dry_run", FLAG, AT(dry_run) },
     { "replace", FLAG, AT(replace) },
-    { "output", WORD, AT(output) },
+    { "output", CHOICE, AT(output), .choices = { "groups", "pairs" } },
     { "against", WORD, AT(against) },
     { "samples", COUNT, AT(samples), .most = CISTERN_MAX_SAMPLES },
     { "probes", COUNT, AT(probes) },
     { "label", WORD, AT(label) },
     { "trees", COUNT, AT(trees), .most = CISTERN_MAX_TREES },
     { "depth", COUNT, AT(depth), .most = CISTERN_MAX_DEPTH },
-    { "matrix", WORD, AT(matrix) },
+    { "matrix", CHOICE, AT(matrix), .choices = { "covariance", "correlation" } },
 
     { "type", WORD, AT(type) },
     { "dim", COUNT, AT(settings.dim), .most = CISTERN_MAX_DIM },
@@ -110,29 +111,6 @@ static void *value_of(struct request *request, const struct parameter *parameter
 
 /* ---- Values that both places spell alike. The text is followed by a NUL. ---- */
 
-static bool parse_count(uint32_t *out, cistern_text text, uint32_t most)
-{
-    uint64_t count = 0;
-    bool valid = cistern_parse_integer(&count, text) && count >= 1 && count <= most;
-
-    *out = (uint32_t)count;
-    return valid;
-}
-
-static bool parse_real(double *out, cistern_text text)
-{
-    char *end;
-
-    *out = strtod(text.data, &end);
-    return text.size > 0 && end == text.data + text.size && isfinite(*out);
-}
-
-static bool parse_flag(bool *out, const char *text)
-{
-    *out = strcasecmp(text, "true") == 0 || strcmp(text, "1") == 0;
-    return *out || strcasecmp(text, "false") == 0 || strcmp(text, "0") == 0;
-}
-
 static bool parse_parts(unsigned *out, const char *text)
 {
     while (*(text += strspn(text, ", "))) {
@@ -158,13 +136,13 @@ static const char *parse_value(void *value, enum kind kind, cistern_text text)
     case WHOLE:
         return cistern_parse_integer(value, text) ? NULL : "a whole number from 0, below 2^64";
     case REAL:
-        return parse_real(value, text) ? NULL : "a number such as 0.8";
+        return cistern_plain_number(value, text) ? NULL : "a number such as 0.8";
     case SHARE:
-        return parse_real(value, text) && *(double *)value > 0 && *(double *)value <= 1
+        return cistern_plain_number(value, text) && *(double *)value > 0 && *(double *)value <= 1
                    ? NULL
                    : "a number above 0 and at most 1";
     case FLAG:
-        return parse_flag(value, text.data) ? NULL : "true or false";
+        return cistern_plain_flag(value, text.data) ? NULL : "true or false";
     case PARTS:
         return parse_parts(value, text.data) ? NULL : "any of metadata and content";
     case FILTER:
@@ -176,14 +154,31 @@ static const char *parse_value(void *value, enum kind kind, cistern_text text)
     }
 }
 
+static cistern_status set_choice(struct request *request, const struct parameter *parameter,
+                                 cistern_text text)
+{
+    const char *const *choices = parameter->choices;
+
+    for (unsigned i = 0; i < CISTERN_COUNT(parameter->choices); i++) {
+        if (cistern_text_equal(text, cistern_text_of(choices[i]))) {
+            *(unsigned *)value_of(request, parameter) = i + 1;
+            return CISTERN_OK;
+        }
+    }
+    return request_invalid(request, "\"%s\" must be %s, %s or absent, not \"%.*s\"",
+                           parameter->name, choices[0], choices[1], CISTERN_QUOTE(text));
+}
+
 static cistern_status set_value(struct request *request, const struct parameter *parameter,
                                 cistern_text text)
 {
     void *value = value_of(request, parameter);
     uint32_t most = parameter->most ? parameter->most : UINT32_MAX;
 
+    if (parameter->kind == CHOICE)
+        return set_choice(request, parameter, text);
     if (parameter->kind == COUNT)
-        return parse_count(value, text, most)
+        return cistern_plain_count(value, text, most)
                    ? CISTERN_OK
                    : request_invalid(request,
                                      "\"%s\" must be a whole number from 1 to %u, not %.*s",
@@ -237,9 +232,11 @@ static void read_scalar(struct request *request, struct cistern_json *json,
                         const struct parameter *parameter)
 {
     static const enum cistern_json_kind kinds[] = {
-        [COUNT] = CISTERN_JSON_NUMBER,  [WHOLE] = CISTERN_JSON_NUMBER, [REAL] = CISTERN_JSON_NUMBER,
-        [SHARE] = CISTERN_JSON_NUMBER,  [FLAG] = CISTERN_JSON_BOOLEAN, [WORD] = CISTERN_JSON_STRING,
+        [COUNT] = CISTERN_JSON_NUMBER,  [WHOLE] = CISTERN_JSON_NUMBER,
+        [REAL] = CISTERN_JSON_NUMBER,   [SHARE] = CISTERN_JSON_NUMBER,
+        [FLAG] = CISTERN_JSON_BOOLEAN,  [WORD] = CISTERN_JSON_STRING,
         [FILTER] = CISTERN_JSON_OBJECT, [PARTS] = CISTERN_JSON_STRING,
+        [CHOICE] = CISTERN_JSON_STRING,
     };
     enum cistern_json_kind kind = kinds[parameter->kind];
     char what[32];

@@ -6,6 +6,12 @@
 #include "base/buffer.h"
 #include "format/json.h"
 
+enum output {
+    OUTPUT_DEFAULT,
+    OUTPUT_GROUPS,
+    OUTPUT_PAIRS
+};
+
 /* What is absent is zero. Texts borrow from the request. */
 struct arguments {
     struct cistern_json_fields fields; /* The route's names, and which have been seen. */
@@ -18,7 +24,9 @@ struct arguments {
 
     cistern_search_options search;
     cistern_settings settings;
-    const char *type, *metric, *shingle, *family, *measure, *output, *against, *label, *matrix;
+    const char *type, *metric, *shingle, *family, *against, *label;
+    cistern_matrix_kind matrix;
+    enum output output;
     unsigned include;
     uint32_t probes, samples, trees, depth;
     uint64_t first_id;

@@ -22,7 +22,7 @@ static void *watch(void *context)
              client = LIST_NEXT(client, link))
             if (client->deadline < now)
                 shutdown(client->socket, SHUT_RDWR);
-        pthread_cond_timedwait(&clients->stop_asked, &clients->lock, &wake);
+        pthread_cond_clockwait(&clients->stop_asked, &clients->lock, CLOCK_MONOTONIC, &wake);
     }
     pthread_mutex_unlock(&clients->lock);
     return NULL;
@@ -30,13 +30,9 @@ static void *watch(void *context)
 
 cistern_status clients_start(struct clients *clients, cistern_error *err)
 {
-    pthread_condattr_t monotonic;
-
-    *clients = (struct clients){ .lock = PTHREAD_MUTEX_INITIALIZER, .watching = true };
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&clients->stop_asked, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    *clients = (struct clients){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .stop_asked = PTHREAD_COND_INITIALIZER,
+                                 .watching = true };
     if (pthread_create(&clients->watchdog, NULL, watch, clients) == 0)
         return CISTERN_OK;
     clients->watching = false;

@@ -17,10 +17,10 @@ cistern_status feed_ndjson(struct request *request, cistern_text piece);
 cistern_status feed_npy(struct request *request, cistern_text piece);
 
 /* search.c */
-request_step handle_search, handle_search_npy, handle_classify, handle_classify_npy, handle_recall;
+request_step handle_search, handle_search_npy, handle_classify, handle_classify_npy;
 
 /* learn.c. A forest is written as members, without braces. */
-request_step handle_train, handle_stats;
+request_step handle_train;
 void write_forest(struct cistern_buffer *out, const cistern_forest_summary *forest);
 void write_classification(struct cistern_buffer *out, const cistern_verdicts *verdicts, size_t i,
                           bool explain);
@@ -33,7 +33,10 @@ request_step handle_snapshot, open_restore, handle_restore;
 cistern_status feed_restore(struct request *request, cistern_text piece);
 
 /* inspect.c */
-request_step handle_hash, handle_compare;
+request_step handle_hash, handle_compare, handle_recall;
+
+/* stats.c */
+request_step handle_stats;
 
 /* status.c and metrics.c */
 request_step handle_info, handle_health, handle_ready, handle_metrics;

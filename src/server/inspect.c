@@ -1,4 +1,4 @@
-/* Looking inside: an item's bucket keys, and why two items match. */
+/* Looking inside: an item's bucket keys, why two items match, and the recall that searches get. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -64,5 +64,24 @@ cistern_status handle_compare(struct request *request)
     CISTERN_TRY(status);
     write_comparison(&request->reply.body, comparison);
     free(comparison);
+    return CISTERN_OK;
+}
+
+cistern_status handle_recall(struct request *request)
+{
+    struct cistern_buffer *out = &request->reply.body;
+    cistern_recall_report report;
+
+    CISTERN_TRY(cistern_measure_recall(request->db, &report, request->name,
+                                       request->arguments.samples, &request->arguments.search,
+                                       &request->err));
+    cistern_write_raw(out, "{\"recall\":");
+    cistern_write_double(out, report.recall);
+    cistern_buffer_printf(out,
+                          ",\"samples\":%" PRIu32 ",\"expected\":%" PRIu64 ",\"touched\":%.1f,"
+                          "\"latency_us\":{\"mean\":%.1f,\"p50\":%.1f,\"p99\":%.1f,"
+                          "\"exact_mean\":%.1f}}\n",
+                          report.samples, report.expected, report.touched, report.mean_us,
+                          report.p50_us, report.p99_us, report.exact_mean_us);
     return CISTERN_OK;
 }

@@ -1,5 +1,4 @@
-/* Learning from labels, and statistics. Queries to classify go the way of searches; see search.c.
- */
+/* Learning from labels. Queries to classify go the way of searches; see search.c. */
 #include <inttypes.h>
 
 #include "base/util.h"
@@ -57,86 +56,4 @@ void write_classification(struct cistern_buffer *out, const cistern_verdicts *ve
     if (explain)
         cistern_buffer_printf(out, ",\"explain\":{\"device\":\"%s\"}", verdicts->device);
     cistern_write_raw(out, "}");
-}
-
-/* ---- Statistics ---- */
-
-static void write_doubles(struct cistern_buffer *out, const char *before, const double *values,
-                          size_t n)
-{
-    cistern_write_raw(out, before);
-    for (size_t i = 0; i < n; i++) {
-        cistern_write_raw(out, i ? "," : "");
-        cistern_write_double(out, values[i]);
-    }
-    cistern_write_raw(out, "]");
-}
-
-static void write_matrix_row(struct request *request, size_t i)
-{
-    const cistern_stats *stats = request->state;
-
-    write_doubles(&request->reply.body, "[", stats->matrix + i * stats->dim, stats->dim);
-}
-
-static void write_sizes(struct cistern_buffer *out, const cistern_sizes *sizes)
-{
-    const struct {
-        const char *before;
-        double value;
-    } members[] = {
-        { "{\"mean\":", sizes->mean }, { ",\"min\":", sizes->min }, { ",\"p25\":", sizes->p25 },
-        { ",\"p50\":", sizes->p50 },   { ",\"p75\":", sizes->p75 }, { ",\"p90\":", sizes->p90 },
-        { ",\"p99\":", sizes->p99 },   { ",\"max\":", sizes->max },
-    };
-
-    cistern_write_raw(out, ",\"size\":");
-    for (size_t i = 0; i < CISTERN_COUNT(members); i++) {
-        cistern_write_raw(out, members[i].before);
-        cistern_write_double(out, members[i].value);
-    }
-    cistern_write_raw(out, "}");
-}
-
-static cistern_status read_matrix(struct request *request, cistern_matrix_kind *out)
-{
-    const char *name = request->arguments.matrix;
-
-    if (name && strcmp(name, "covariance") == 0)
-        *out = CISTERN_COVARIANCE;
-    else if (name && strcmp(name, "correlation") == 0)
-        *out = CISTERN_CORRELATION;
-    else if (name)
-        return request_invalid(
-            request, "\"matrix\" must be covariance, correlation or absent, not \"%.40s\"", name);
-    return CISTERN_OK;
-}
-
-static void release_stats(void *stats)
-{
-    cistern_stats_free(stats);
-}
-
-cistern_status handle_stats(struct request *request)
-{
-    const cistern_search_options *search = &request->arguments.search;
-    cistern_stats_options options = { .filter = search->filter, .cancel = search->cancel };
-    struct cistern_buffer *out = &request->reply.body;
-    cistern_stats *stats;
-
-    CISTERN_TRY(read_matrix(request, &options.matrix));
-    CISTERN_TRY(cistern_get_stats(request->db, &stats, request->name, &options, &request->err));
-    request->state = stats;
-    request->release = release_stats;
-    cistern_buffer_printf(out, "{\"count\":%" PRIu64, stats->count);
-    if (stats->type == CISTERN_DENSE) {
-        write_doubles(out, ",\"mean\":[", stats->mean, stats->dim);
-        write_doubles(out, ",\"variance\":[", stats->variance, stats->dim);
-        write_doubles(out, ",\"stdev\":[", stats->stdev, stats->dim);
-        write_doubles(out, ",\"median\":[", stats->median, stats->dim);
-    } else if (stats->count) {
-        write_sizes(out, &stats->sizes);
-    }
-    cistern_write_raw(out, options.matrix ? ",\"matrix\":" : "}\n");
-    return options.matrix ? reply_list(request, stats->dim, write_matrix_row) : CISTERN_OK;
 }

@@ -1,4 +1,4 @@
-/* Searches, classification, and the measurement of recall.
+/* Searches, and classification, whose queries come and go in the same way.
  *
  * A batch goes to the engine in slices, and each slice's matches are written before the next is
  * searched, so memory does not grow with the size of the reply. */
@@ -37,20 +37,6 @@ static void release_search(void *state)
 
     cistern_buffer_free(&search->converted);
     cistern_verdicts_free(search->verdicts);
-}
-
-static cistern_status read_measure(struct request *request)
-{
-    const char *measure = request->arguments.measure;
-
-    if (measure && strcmp(measure, "containment") == 0)
-        request->arguments.search.measure = CISTERN_CONTAINMENT;
-    else if (measure && strcmp(measure, "forest") == 0)
-        request->arguments.search.measure = CISTERN_BY_FOREST;
-    else if (measure)
-        return request_invalid(
-            request, "\"measure\" must be containment, forest or absent, not \"%.40s\"", measure);
-    return CISTERN_OK;
 }
 
 /* ---- Slices ---- */
@@ -220,7 +206,6 @@ static cistern_status start_search(struct request *request, struct search plan)
         request->arguments.label ? CISTERN_WITH_METADATA : parts_shown(&request->arguments);
     request->arguments.search.omit = (shown & CISTERN_WITH_METADATA ? 0 : CISTERN_OMIT_METADATA) |
                                      (shown & CISTERN_WITH_CONTENT ? 0 : CISTERN_OMIT_CONTENT);
-    CISTERN_TRY(read_measure(request));
     CISTERN_TRY(check_later_slices(request));
     cistern_write_raw(&request->reply.body, search->batch ? "{\"results\":[" : "");
     request->reply.more = continue_search;
@@ -293,24 +278,4 @@ cistern_status handle_classify(struct request *request)
 cistern_status handle_classify_npy(struct request *request)
 {
     return handle_search_npy(with_label(request));
-}
-
-cistern_status handle_recall(struct request *request)
-{
-    struct cistern_buffer *out = &request->reply.body;
-    cistern_recall_report report;
-
-    CISTERN_TRY(read_measure(request));
-    CISTERN_TRY(cistern_measure_recall(request->db, &report, request->name,
-                                       request->arguments.samples, &request->arguments.search,
-                                       &request->err));
-    cistern_write_raw(out, "{\"recall\":");
-    cistern_write_double(out, report.recall);
-    cistern_buffer_printf(out,
-                          ",\"samples\":%" PRIu32 ",\"expected\":%" PRIu64 ",\"touched\":%.1f,"
-                          "\"latency_us\":{\"mean\":%.1f,\"p50\":%.1f,\"p99\":%.1f,"
-                          "\"exact_mean\":%.1f}}\n",
-                          report.samples, report.expected, report.touched, report.mean_us,
-                          report.p50_us, report.p99_us, report.exact_mean_us);
-    return CISTERN_OK;
 }

@@ -60,17 +60,15 @@ cistern_status handle_graph(struct request *request)
 cistern_status handle_duplicates(struct request *request)
 {
     cistern_duplicate_options options = arguments_for_duplicates(&request->arguments);
-    const char *against = request->arguments.against, *output = request->arguments.output;
+    const char *against = request->arguments.against;
+    enum output output = request->arguments.output;
     cistern_cursor *cursor;
 
-    if (output ? strcmp(output, "pairs") == 0 : against != NULL) {
+    if (output == OUTPUT_PAIRS || (output == OUTPUT_DEFAULT && against)) {
         CISTERN_TRY(
             cistern_pairs(request->db, &cursor, request->name, against, &options, &request->err));
         return reply_lines(request, cursor, cistern_write_pair_lines);
     }
-    if (output && strcmp(output, "groups") != 0)
-        return request_invalid(request, "\"output\" must be groups or pairs, not \"%.40s\"",
-                               output);
     if (against)
         return request_invalid(request, "with \"against\", \"output\" must be pairs");
     CISTERN_TRY(cistern_groups(request->db, &cursor, request->name, &options, &request->err));

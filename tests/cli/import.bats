@@ -115,6 +115,18 @@ import() { exits "$1" import --url "$URL" "${@:2}"; }
     KEY=a-long-enough-secret-key expect_count notes 1
 }
 
+@test "records for a daemon on this machine never go through a proxy" {
+    launch_daemon "${PYTHON:-/usr/bin/python3}" -B "$BATS_TEST_DIRNAME/busy_daemon.py" bodies
+    local proxy=$URL proxy_pid=$DAEMON_PID
+    start_daemon
+    lines a.txt 'red fox'
+    no_proxy='' NO_PROXY='' http_proxy=$proxy run "$CISTERN" import notes a.txt --url "$URL"
+    stop_process "$proxy_pid" "$DAEMON_LOG"
+    [[ $status == 0 && ! -e bodies ]]
+    get notes
+    expect .count 1
+}
+
 @test "a name cannot reach another route, and a stopped daemon is reported" {
     start_daemon
     lines a.txt 'red fox'

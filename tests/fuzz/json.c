@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "format/json_item.h"
 #include "format/json_write.h"
+#include "support/item_from_json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -34,7 +34,7 @@ static void check_round_trip(cistern_text text, struct cistern_arena *arena)
     struct cistern_buffer first = { 0 }, second = { 0 };
     cistern_item item;
 
-    if (cistern_item_from_json(&item, text, arena, NULL) != CISTERN_OK)
+    if (item_from_json(&item, text, arena, NULL) != CISTERN_OK)
         return;
     for (size_t i = 0; i < item.n_values; i++)
         if (!__builtin_isfinite(item.values[i])) /* From base64. The engine refuses it. */
@@ -42,7 +42,7 @@ static void check_round_trip(cistern_text text, struct cistern_arena *arena)
     cistern_write_item(&first, &item);
     cistern_text written = { first.data, first.size };
     if (memchr(written.data, '\n', written.size) ||
-        cistern_item_from_json(&item, written, arena, NULL) != CISTERN_OK)
+        item_from_json(&item, written, arena, NULL) != CISTERN_OK)
         abort();
     cistern_write_item(&second, &item);
     if (!cistern_text_equal(written, (cistern_text){ second.data, second.size }))

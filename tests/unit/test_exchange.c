@@ -195,7 +195,8 @@ static void a_url_spells_vectors_as_people_do(void **state)
     store_line(4);
     for (size_t i = 0; i < CISTERN_COUNT(same); i++)
         expect(get(same[i]), 200, "{\"matches\":[{\"id\":\"2\",");
-    expect(get(C "/search?vector=2,"), 400, "element 2");
+    expect(get(C "/search?vector=2,x"), 400, "element 2");
+    expect(get(C "/search?vector=2,,1"), 400, "missing");
     expect(get(C "/search?vector=2,1&k=1&k=2"), 400, "twice");
     expect(get(C "/search?text=100%"), 400, "%25");
 }

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/util.h"
-#include "format/json_item.h"
 #include "format/json_write.h"
+#include "support/item_from_json.h"
 #include "support/scratch.h"
 
 /* The item written again, or the message that refuses it. */
@@ -16,7 +16,7 @@ static const char *rewritten(const char *text)
     struct cistern_arena arena = { 0 };
     cistern_item item;
 
-    if (cistern_item_from_json(&item, cistern_text_of(text), &arena, &result) == CISTERN_OK) {
+    if (item_from_json(&item, cistern_text_of(text), &arena, &result) == CISTERN_OK) {
         cistern_write_item(&out, &item);
         cistern_error_set(&result, "%.*s", (int)out.size, out.data);
     }

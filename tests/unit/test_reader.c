@@ -324,14 +324,17 @@ static void test_lines_give_items_of_every_type(void **state)
           BYTES("1, +2,.5\n3\t4 5\n[6]"),
           "{'vector':[1,2,0.5]}\n{'vector':[3,4,5]}\n{'vector':[6]}\n",
           { .type = CISTERN_DENSE } },
-        { "t", BYTES("1,5 2,5"), "!t, line 1: '1,5' is not a float32", { .type = CISTERN_DENSE } },
+        { "t",
+          BYTES("1,5 2,5"),
+          "!t, line 1: element 1, '1,5', is not a float32",
+          { .type = CISTERN_DENSE } },
         { "t", BYTES("1,,3"), "!t, line 1: a number is missing", { .type = CISTERN_DENSE } },
-        { "t", BYTES("1 nan"), "!t, line 1: 'nan' is not", { .type = CISTERN_DENSE } },
+        { "t", BYTES("1 nan"), "!t, line 1: element 2, 'nan', is not", { .type = CISTERN_DENSE } },
         { "t.svm", BYTES("# note\n+1 qid:3 4000000000:.5 # x\n1,2 1:2\n0\n3:4\n"),
           "{'sparse':{'indices':[4000000000],'values':[0.5]},'metadata':{'label':1,'qid':3}}\n"
           "{'sparse':{'indices':[1],'values':[2]},'metadata':{'label':[1,2]}}\n"
           "{'metadata':{'label':0}}\n{'sparse':{'indices':[3],'values':[4]}}\n" },
-        { "t.svm", BYTES("1 4294967296:1"), "!t.svm, line 1: '4294967296:1' is not" },
+        { "t.svm", BYTES("1 4294967296:1"), "!t.svm, line 1: element 1, '4294967296:1', is not" },
     };
 
     (void)state;

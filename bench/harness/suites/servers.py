@@ -59,15 +59,19 @@ def measure(server: Server, effort: int, load: Load, note: str = "") -> Result:
     return Result(server.tool, server.setting(effort) + note, recall, rates, load)
 
 
-def peer_result(server: Server) -> Result:
-    def prepare() -> object:
+def peer_load(server: Server) -> Load:
+    def load() -> object:
         server.forget()
         with server.running():
-            return asdict(server.load(server.uploader())), tuned_effort(server)
+            return asdict(server.load(server.uploader()))
 
-    load, effort = cache.value(f"peers/servers/{server.data.name}/{server.name}", prepare)
+    return Load(**cache.value(f"peers/servers/{server.data.name}/{server.name}", load))
+
+
+def peer_result(server: Server) -> Result:
+    load, entry = peer_load(server), f"peers/servers/{server.data.name}/{server.name}/effort"
     with server.running():
-        return measure(server, effort, Load(**load))
+        return measure(server, cache.value(entry, partial(tuned_effort, server)), load)
 
 
 def our_results(data: Dataset, build: Path) -> Iterator[Result]:
