@@ -336,6 +336,12 @@ CISTERN_API cistern_status cistern_search(cistern *db, cistern_results **out, co
                                           const cistern_search_options *options,
                                           cistern_error *err);
 
+/* Fails as cistern_search() would for a bad query, but searches nothing. It lets a batch that is
+ * searched in parts be refused before the first. */
+CISTERN_API cistern_status cistern_check_queries(cistern *db, const char *name,
+                                                 const cistern_item *queries, size_t n,
+                                                 cistern_error *err);
+
 /* One answer, whose subject is the item. */
 CISTERN_API cistern_status cistern_get(cistern *db, cistern_results **out, const char *name,
                                        cistern_text id, cistern_error *err);

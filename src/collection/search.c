@@ -44,6 +44,16 @@ static cistern_status fetch_item(void *context, struct cistern_worker *worker, s
     return CISTERN_OK;
 }
 
+static cistern_status check_query(void *context, struct cistern_worker *worker, size_t i,
+                                  cistern_error *err)
+{
+    const struct batch *batch = context;
+    struct cistern_question question;
+
+    return cistern_blame(
+        err, cistern_question_from(&question, worker, &batch->scope, &batch->queries[i], err), i);
+}
+
 static cistern_status answer_queries(struct batch *batch, size_t n, const cistern_cancel *cancel,
                                      cistern_error *err)
 {
@@ -88,6 +98,17 @@ cistern_status cistern_search(cistern *db, cistern_results **out, const char *na
     if (db->cluster)
         return db->cluster->search(db, out, name, queries, n, options, err);
     return run_batch(db, out, name, queries, n, options, answer_queries, err);
+}
+
+cistern_status cistern_check_queries(cistern *db, const char *name, const cistern_item *queries,
+                                     size_t n, cistern_error *err)
+{
+    struct batch batch = { .queries = queries };
+
+    CISTERN_TRY(cistern_open_search(db, &batch.scope, &batch.request, name, queries, n, NULL, err));
+    cistern_status status = cistern_for_each(&batch.scope, n, check_query, &batch, NULL, err);
+    cistern_scope_close(&batch.scope);
+    return status;
 }
 
 cistern_status cistern_get(cistern *db, cistern_results **out, const char *name, cistern_text id,

@@ -3,7 +3,6 @@
  * A batch goes to the engine in slices, and each slice's matches are written before the next is
  * searched, so memory does not grow with the size of the reply. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/util.h"
 #include "format/npy.h"
@@ -11,7 +10,6 @@
 
 enum {
     SLICE_QUERIES = 1 << 16,
-    CHECKED_QUERIES = 1 << 11,
     SLICE_MATCHES = 1 << 20,
     SLICE_VALUES = 1 << 23, /* Of an NPY array, converted at once. */
     GUESSED_MATCHES = 256   /* For each query with a threshold and no k, until some have run. */
@@ -113,7 +111,7 @@ static cistern_status search_slice(struct request *request, size_t first)
 }
 
 /* Once the reply has begun, a bad query could only cut it off. So those after the first slice are
- * checked beforehand, by the cheapest call that checks as a search does. */
+ * checked beforehand. */
 static cistern_status check_later_slices(struct request *request)
 {
     const struct search *search = request->state;
@@ -121,13 +119,11 @@ static cistern_status check_later_slices(struct request *request)
     for (size_t first = slice_size(request, 0), n; first < search->n; first += n) {
         const cistern_item *queries;
 
-        n = CISTERN_MIN(slice_size(request, first), (size_t)CHECKED_QUERIES);
+        n = slice_size(request, first);
         CISTERN_TRY(cistern_check_cancel(&request->arguments.search.cancel, &request->err));
         CISTERN_TRY(slice_queries(request, &queries, first, n));
-        cistern_hashes *hashes = NULL;
         cistern_status status =
-            cistern_hash(request->db, &hashes, request->name, queries, n, 1, &request->err);
-        free(hashes);
+            cistern_check_queries(request->db, request->name, queries, n, &request->err);
         CISTERN_TRY(blame_query(request, status, first));
     }
     return CISTERN_OK;
