@@ -1,6 +1,7 @@
 """A file as people save it gives the clean file's items, or a message that names the cause."""
 
 import json
+import math
 
 from playwright.sync_api import expect
 
@@ -84,6 +85,11 @@ def test_files_as_people_save_them(console, daemon):
 
     [item] = read("a.jsonl", '{"text": "a", "lang": "en", "metadata": {"lang": "fi", "n": 1}}')
     assert item["metadata"] == {"lang": "en", "metadata": {"lang": "fi"}, "n": 1}
+
+    python = {"text": "NaN \\ud83d \U0001f600 \ud83d", "a": math.nan, "b": [-math.inf, math.inf]}
+    [item] = read("a.jsonl", json.dumps(python))
+    assert item["text"] == "NaN \\ud83d \U0001f600 \ufffd"
+    assert item["metadata"] == {"a": None, "b": [None, None]}
 
 
 def test_what_is_set_by_hand_holds_in_the_page_and_in_a_shell(console, daemon, tmp_path):
