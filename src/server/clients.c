@@ -19,9 +19,12 @@ static void *watch(void *context)
         struct timespec wake = { .tv_sec = (time_t)now + 1 };
 
         for (struct client *client = LIST_FIRST(&clients->list); client;
-             client = LIST_NEXT(client, link))
-            if (client->deadline < now)
+             client = LIST_NEXT(client, link)) {
+            if (client->deadline < now) {
+                client_reset_if_unframed(client);
                 shutdown(client->socket, SHUT_RDWR);
+            }
+        }
         pthread_cond_clockwait(&clients->stop_asked, &clients->lock, CLOCK_MONOTONIC, &wake);
     }
     pthread_mutex_unlock(&clients->lock);
@@ -77,6 +80,30 @@ bool client_has_gone(void *context)
             client->gone = true;
     }
     return client->gone;
+}
+
+/* The socket's option covers the end of the process. */
+void client_set_unframed(struct client *client, bool unframed)
+{
+    if (atomic_exchange(&client->unframed, unframed) != unframed)
+        setsockopt(client->socket, SOL_SOCKET, SO_LINGER, &(struct linger){ unframed, 0 },
+                   sizeof(struct linger));
+}
+
+/* To connect to no address resets the connection, and leaves the descriptor to its owner. */
+void client_reset_if_unframed(struct client *client)
+{
+    if (client->unframed)
+        (void)connect(client->socket, &(struct sockaddr){ AF_UNSPEC }, sizeof(struct sockaddr));
+}
+
+void clients_reset_unframed(struct clients *clients)
+{
+    pthread_mutex_lock(&clients->lock);
+    for (struct client *client = LIST_FIRST(&clients->list); client;
+         client = LIST_NEXT(client, link))
+        client_reset_if_unframed(client);
+    pthread_mutex_unlock(&clients->lock);
 }
 
 void client_linger(struct client *client)

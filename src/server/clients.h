@@ -16,6 +16,7 @@ struct client {
     _Atomic double deadline;   /* By cistern_now(). Infinite while the server works. */
     _Atomic double next_check; /* When client_has_gone() next asks the kernel. */
     atomic_bool gone;
+    atomic_bool unframed; /* See client_set_unframed(). */
 };
 
 struct clients {
@@ -36,6 +37,13 @@ void clients_remove(struct clients *clients, struct client *client);
 
 /* A cistern_cancel callback for a struct client. Cheap enough to call often. */
 bool client_has_gone(void *client);
+
+/* HTTP/1.0, which proxies often speak, has no chunks: a stream ends when its connection does. So
+ * while one is unfinished, every way of closing must reset it, or a part would pass for the whole.
+ */
+void client_set_unframed(struct client *client, bool unframed);
+void client_reset_if_unframed(struct client *client);
+void clients_reset_unframed(struct clients *clients);
 
 /* Reads and drops what the client still sends, until it closes or its deadline passes. Closing a
  * socket with unread bytes would reset it, and the client would never see the reply. */

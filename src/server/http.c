@@ -24,7 +24,7 @@ struct connection {
     struct client client;
     struct http *http;
     struct exchange *exchange; /* The request in progress, if any. */
-    bool body_unread, head_only;
+    bool body_unread, head_only, takes_chunks;
     size_t sent; /* Of the reply's current part. */
 };
 
@@ -76,14 +76,18 @@ static ssize_t on_read(void *context, uint64_t position, char *out, size_t capac
     connection->client.deadline = INFINITY;
     if (connection->sent == reply->body.size && reply->more) {
         connection->sent = 0;
-        if (!exchange_refill(connection->exchange))
+        if (!exchange_refill(connection->exchange)) {
+            client_reset_if_unframed(&connection->client);
             return MHD_CONTENT_READER_END_WITH_ERROR;
+        }
     }
     await_client(connection);
 
     size_t size = CISTERN_MIN(capacity, reply->body.size - connection->sent);
-    if (size == 0)
+    if (size == 0) {
+        client_set_unframed(&connection->client, false);
         return MHD_CONTENT_READER_END_OF_STREAM;
+    }
     memcpy(out, reply->body.data + connection->sent, size);
     connection->sent += size;
     return (ssize_t)size;
@@ -108,6 +112,8 @@ static enum MHD_Result send_reply(struct connection *connection, struct MHD_Conn
     exchange_finish(connection->exchange);
     await_client(connection);
     connection->sent = 0;
+    client_set_unframed(&connection->client,
+                        reply->more && !connection->takes_chunks && !connection->head_only);
 
     struct MHD_Response *response =
         reply->more ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, POOL_BYTES, on_read,
@@ -181,7 +187,7 @@ static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const c
 
 /* A reply can be queued now, which ends the connection, or after the body, but not in between. */
 static enum MHD_Result take_head(struct connection *connection, struct MHD_Connection *handle,
-                                 const char *method)
+                                 const char *method, const char *version)
 {
     struct exchange *exchange = connection->exchange;
     struct request_head head = { method };
@@ -191,6 +197,7 @@ static enum MHD_Result take_head(struct connection *connection, struct MHD_Conne
     exchange_begin(exchange, &head);
     await_client(connection);
     connection->head_only = strcmp(method, "HEAD") == 0;
+    connection->takes_chunks = strcmp(version, MHD_HTTP_VERSION_1_0) != 0;
     connection->body_unread =
         exchange->status != CISTERN_OK && (head.expect || exchange->length > SMALL_BODY);
     return connection->body_unread ? send_reply(connection, handle) : MHD_YES;
@@ -220,11 +227,10 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
 
     (void)context;
     (void)url;
-    (void)version;
     if (!connection)
         return MHD_NO;
     if (!connection->exchange->begun)
-        return take_head(connection, handle, method);
+        return take_head(connection, handle, method, version);
     if (*size == 0)
         return send_reply(connection, handle);
     take_piece(connection, (cistern_text){ piece, *size });
@@ -295,7 +301,9 @@ void http_quiesce(struct http *http)
 
 void http_stop(struct http *http)
 {
-    if (http->daemon)
+    if (http->daemon) {
+        clients_reset_unframed(&http->clients);
         MHD_stop_daemon(http->daemon);
+    }
     clients_stop(&http->clients);
 }

@@ -99,6 +99,38 @@ is_idle() {
     [[ $(tail -c 5 reply | od -An -c | tr -d ' ') != '0\r\n\r\n' ]]
 }
 
+# export_without_chunks: starts an export over HTTP/1.0, and reads only its first line.
+export_without_chunks() {
+    connect
+    printf '%s\r\n' 'GET /v1/collections/items/items HTTP/1.0' '' >&"$LINK"
+    read -r _ STATUS _ <&"$LINK"
+    expect_status 200
+}
+
+expect_reset() {
+    ! cat <&"$LINK" >reply
+}
+
+@test "over HTTP/1.0, which has no chunks, a stream that is cut off ends in a reset" {
+    need_one_machine
+    start_daemon --timeout 1
+    post_npy items/items "@$(seeded npy 2000 --dim 1000)"
+    curl --silent --fail --http1.0 --output whole "$URL/v1/collections/items/items"
+    [[ $(wc -l <whole) == 2000 ]]
+
+    export_without_chunks
+    eventually in_flight_is 0
+    expect_reset
+
+    export_without_chunks
+    restart_daemon
+    expect_reset
+
+    export_without_chunks
+    kill_daemon
+    expect_reset
+}
+
 @test "an upload keeps its whole lines when its client pauses, and when it goes" {
     has_item() { get "items/items/$1" && [[ $STATUS == 200 ]]; }
     start_daemon --timeout 600
