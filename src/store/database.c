@@ -11,6 +11,7 @@
 
 #include "base/util.h"
 #include "store/codec.h"
+#include "store/wal.h"
 
 enum {
     APPLICATION_ID = 0x43697374, /* "Cist". */
@@ -22,7 +23,6 @@ enum {
 static const char before_reading[] = "PRAGMA locking_mode = EXCLUSIVE";
 static const char before_writing[] = "PRAGMA journal_mode = WAL;"
                                      "PRAGMA synchronous = FULL;"
-                                     "PRAGMA wal_autocheckpoint = 1024;"
                                      "PRAGMA journal_size_limit = 33554432;"
                                      "PRAGMA cache_size = -8192;"
                                      "PRAGMA secure_delete = FAST;"
@@ -216,6 +216,7 @@ static cistern_status open_checked(struct cistern_database *db, const struct cis
     }
     CISTERN_TRY(status);
     sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    cistern_wal_tend(db->sqlite);
     return cistern_sql_run(db, err, before_writing);
 }
 

@@ -9,6 +9,7 @@
 
 enum {
     PAGE = 16384,
+    RECEIPT = 16,        /* Bytes after the last commit in the log. */
     FIRST_ITEM_PAGE = 3, /* After the schema, the pointer map and the catalog. */
     ITEMS = 300,
     SECOND = 1000 /* Where the keys of "second" start. */
@@ -230,7 +231,7 @@ static void a_torn_log_loses_only_the_commit_that_was_cut(void **folder)
         write_file(path_in(crashed.text, "cistern.db.new").text, torn, 100);
 
         struct cistern_store *recovered = open_store(crashed.text);
-        assert_holds(recovered, "points", 0, cut < size ? 100 : 300);
+        assert_holds(recovered, "points", 0, cut < size - RECEIPT ? 100 : 300);
         cistern_store_close(recovered);
     }
     free(torn);
@@ -296,14 +297,16 @@ static void damage_within_the_log_is_reported_and_nothing_is_overwritten(void **
     assert_ok(commit_samples(store, more, 200, 300, &err));
 
     char *log = read_file(live_log.text, &size);
-    /* The header's salt, a frame's salt, a commit's page, and a page of the last transaction. */
-    const size_t places[] = { 17, first_end + 9, second_end - 100, second_end + 100 };
+    /* The header's salt, a frame's salt, a commit's page, and a page of the last transaction:
+     * once with its receipt, and once as if that had never been flushed. */
+    const size_t places[] = { 17, first_end - RECEIPT + 9, second_end - 100, second_end + 100,
+                              second_end + 100 };
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        bool torn = places[i] > second_end;
+        bool torn = i == 4;
 
         copy_folder(crashed.text, live.text);
         log[places[i]] ^= 1;
-        write_file(crashed_log.text, log, size);
+        write_file(crashed_log.text, log, torn ? size - RECEIPT : size);
         log[places[i]] ^= 1;
         if (!torn) {
             assert_refused_and_untouched(crashed.text, "cistern.db-wal is damaged");
@@ -315,7 +318,7 @@ static void damage_within_the_log_is_reported_and_nothing_is_overwritten(void **
         }
         recovered = open_store(crashed.text);
         if (i > 0)
-            assert_holds(recovered, "points", 0, torn ? 200 : 100);
+            assert_holds(recovered, "points", 0, i > 2 ? 200 : 100);
         cistern_store_close(recovered);
     }
     free(log);

@@ -10,6 +10,10 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 
+enum {
+    RECEIPT_BYTES = 16 /* It follows a flush, and needs none. */
+};
+
 static struct disk {
     size_t calls;
     size_t first_failing, last_failing; /* Counted from 1. */
@@ -39,7 +43,7 @@ INTERPOSED ssize_t pwrite64(int file, const void *bytes, size_t size, off64_t of
 {
     if (attempt(file, offset + (off_t)size))
         return -1;
-    disk.unflushed++;
+    disk.unflushed += size != RECEIPT_BYTES;
     return syscall(SYS_pwrite64, file, bytes, size, offset);
 }
 
