@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "collection/classifier.h"
 #include "collection/cluster.h"
 
 enum {
@@ -85,7 +84,7 @@ void cistern_collection_free(struct cistern_collection *collection)
     atomic_fetch_sub(&collection->db->live_bytes, cistern_view_live_bytes(collection->view));
     cistern_view_free(collection->view);
     cistern_model_free(collection->trained);
-    cistern_classifier_free(collection->classifier);
+    cistern_model_free(collection->forest);
     cistern_combiner_destroy(&collection->writers);
     free(collection->follower);
     free(collection);

@@ -37,8 +37,8 @@ struct cistern_collection {
 
     pthread_mutex_t lock;
     pthread_cond_t merge_ended;
-    struct cistern_view *view;             /* Changed with both locks held. */
-    struct cistern_classifier *classifier; /* Likewise. May be NULL. */
+    struct cistern_view *view;    /* Changed with both locks held. */
+    struct cistern_model *forest; /* Likewise. May be NULL. */
     double written_at, rest_until;
 };
 

@@ -45,13 +45,13 @@ static cistern_status open_subject(struct subject *out, struct cistern_collectio
 
 static void describe_forest(cistern_description *out, struct cistern_collection *collection)
 {
-    struct cistern_classifier *classifier = cistern_collection_classifier(collection);
+    struct cistern_model *forest = cistern_collection_forest(collection);
 
-    if (classifier) {
-        out->forest = cistern_forest_summary_of(classifier->forest);
-        out->memory_bytes += classifier->size + classifier->forest->bytes;
+    if (forest) {
+        out->forest = cistern_forest_summary_of(forest);
+        out->memory_bytes += forest->bytes;
     }
-    cistern_classifier_free(classifier);
+    cistern_model_free(forest);
 }
 
 cistern_status cistern_describe_collection(struct cistern_collection *collection, void *description,

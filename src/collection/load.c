@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "collection/catalog.h"
+#include "collection/classifier.h"
 #include "collection/prepare.h"
 #include "collection/upkeep.h"
 #include "collection/write.h"
@@ -46,8 +47,7 @@ static cistern_status take(void *context, const struct cistern_record *records, 
 
 static cistern_status learn(void *collection, cistern_text classifier, cistern_error *err)
 {
-    return (cistern_is_copy(collection) ? cistern_learn : cistern_teach)(collection, classifier,
-                                                                         err);
+    return cistern_learn(collection, classifier, err);
 }
 
 struct cistern_loader cistern_loader_for(struct cistern_collection *collection)

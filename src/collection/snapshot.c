@@ -18,8 +18,28 @@ struct cistern_snapshot {
     cistern_cursor *items;
     struct cistern_snapshot_writer *writer;
     struct cistern_buffer piece;
+    struct cistern_charge charge; /* For a forest in the piece. */
     bool begun, ended;
 };
+
+static cistern_status add_forest(cistern_snapshot *snapshot, struct cistern_collection *collection,
+                                 cistern_error *err)
+{
+    struct cistern_model *forest = cistern_collection_forest(collection);
+    struct cistern_buffer saved = { 0 };
+
+    if (!forest)
+        return CISTERN_OK;
+    cistern_status status = cistern_classifier_save(&saved, &snapshot->charge, forest, 2, err);
+    if (status == CISTERN_OK) {
+        cistern_snapshot_write_classifier(snapshot->writer, &snapshot->piece,
+                                          (cistern_text){ saved.data, saved.size });
+        cistern_charge_set(&snapshot->charge, forest->bytes, NULL);
+    }
+    cistern_buffer_free(&saved);
+    cistern_model_free(forest);
+    return status;
+}
 
 static cistern_status begin_snapshot(struct cistern_collection *collection, void *context,
                                      cistern_error *err)
@@ -39,12 +59,8 @@ static cistern_status begin_snapshot(struct cistern_collection *collection, void
     if (!snapshot->writer)
         return cistern_no_memory(err);
 
-    struct cistern_classifier *classifier = cistern_collection_classifier(collection);
-    if (classifier)
-        cistern_snapshot_write_classifier(snapshot->writer, &snapshot->piece,
-                                          (cistern_text){ classifier->bytes, classifier->size });
-    cistern_classifier_free(classifier);
-    return CISTERN_OK;
+    snapshot->charge.budget = &collection->db->budget;
+    return add_forest(snapshot, collection, err);
 }
 
 cistern_status cistern_snapshot_new(cistern *db, cistern_snapshot **out, const char *name,
@@ -93,6 +109,7 @@ void cistern_snapshot_free(cistern_snapshot *snapshot)
         return;
     cistern_snapshot_writer_free(snapshot->writer);
     cistern_buffer_free(&snapshot->piece);
+    cistern_charge_set(&snapshot->charge, 0, NULL);
     cistern_cursor_free(snapshot->items);
     free(snapshot);
 }

@@ -5,7 +5,6 @@
 #include "collection/classifier.h"
 #include "collection/labels.h"
 #include "collection/scope.h"
-#include "collection/write.h"
 
 struct lesson {
     const cistern_train_options *options;
@@ -18,12 +17,10 @@ struct lesson {
     const float **vectors;
     uint16_t *sorted_classes;
     struct cistern_planting planting;
-    struct cistern_classifier *classifier;
 };
 
 static void forget(struct lesson *lesson)
 {
-    cistern_classifier_free(lesson->classifier);
     cistern_planting_free(&lesson->planting);
     cistern_model_free(lesson->planting.model);
     cistern_array_free(lesson->sorted_classes);
@@ -152,8 +149,7 @@ static cistern_status learn(struct lesson *lesson, struct cistern_collection *co
     CISTERN_TRY(cistern_backend_plant(db->backend, planting, &on_device, err));
     lesson->report = (cistern_training_report){ cistern_forest_summary_of(planting->model),
                                                 on_device ? "opencl" : "cpu" };
-    CISTERN_TRY(cistern_classifier_of(&lesson->classifier, collection, planting->model, err));
-    return cistern_write_classifier(collection, lesson->classifier, err);
+    return cistern_write_classifier(collection, planting->model, err);
 }
 
 struct training {

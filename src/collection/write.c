@@ -1,7 +1,6 @@
 #include "collection/write.h"
 
 #include "collection/catalog.h"
-#include "collection/classifier.h"
 #include "collection/cluster.h"
 #include "collection/prepare.h"
 #include "collection/upkeep.h"
@@ -183,63 +182,6 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
     else if (err)
         *err = write.error;
     return write.status;
-}
-
-static cistern_status install_classifier(struct cistern_collection *collection,
-                                         struct cistern_classifier *classifier, cistern_error *err)
-{
-    struct cistern_commit commit = { .classifier = { classifier->bytes, classifier->size } };
-    struct cistern_classifier *old = NULL;
-
-    pthread_mutex_lock(&collection->writing);
-    cistern_status status = atomic_load(&collection->dropped)
-                                ? cistern_fail(err, CISTERN_ENOTFOUND, "the collection was deleted")
-                                : cistern_collection_commit(collection, commit, err);
-    if (status == CISTERN_OK) {
-        cistern_ref(&classifier->refs);
-        pthread_mutex_lock(&collection->lock);
-        old = collection->classifier;
-        collection->classifier = classifier;
-        pthread_mutex_unlock(&collection->lock);
-    }
-    pthread_mutex_unlock(&collection->writing);
-    cistern_classifier_free(old);
-    return status;
-}
-
-cistern_status cistern_write_classifier(struct cistern_collection *collection,
-                                        struct cistern_classifier *classifier, cistern_error *err)
-{
-    const struct cistern_cluster *cluster = collection->db->cluster;
-    struct cistern_amendment amendment = { .classifier = { classifier->bytes, classifier->size } };
-
-    return cluster ? cluster->amend(collection, &amendment, err)
-                   : install_classifier(collection, classifier, err);
-}
-
-static cistern_status decode_for(__typeof__(install_classifier) *use,
-                                 struct cistern_collection *collection, cistern_text bytes,
-                                 cistern_error *err)
-{
-    struct cistern_classifier *classifier;
-
-    CISTERN_TRY(cistern_classifier_new(&classifier, collection, bytes, err));
-    cistern_status status = use(collection, classifier, err);
-
-    cistern_classifier_free(classifier);
-    return status;
-}
-
-cistern_status cistern_learn(struct cistern_collection *collection, cistern_text bytes,
-                             cistern_error *err)
-{
-    return decode_for(install_classifier, collection, bytes, err);
-}
-
-cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
-                             cistern_error *err)
-{
-    return decode_for(cistern_write_classifier, collection, bytes, err);
 }
 
 static cistern_status replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)

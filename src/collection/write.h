@@ -32,16 +32,4 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
 cistern_status cistern_write_rows(struct cistern_collection *collection,
                                   struct cistern_segment *segment, cistern_error *err);
 
-/* Replaces the collection's classifier; see classifier.h. CISTERN_ENOTFOUND if it has been dropped.
- */
-cistern_status cistern_write_classifier(struct cistern_collection *collection,
-                                        struct cistern_classifier *classifier, cistern_error *err);
-
-/* The same from its bytes. */
-cistern_status cistern_teach(struct cistern_collection *collection, cistern_text bytes,
-                             cistern_error *err);
-
-/* The same on this handle alone: a node uses it for what it reads from the database. */
-__typeof__(cistern_teach) cistern_learn;
-
 #endif

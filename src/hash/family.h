@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "item/point.h"
 #include "simd/isa.h"
 
@@ -22,6 +23,7 @@ struct cistern_model {
     uint64_t id;         /* Equal for models that give equal keys. */
     uint64_t trained_on; /* How many rows it was chosen and trained for; 0 if untrained. */
     size_t bytes;
+    struct cistern_charge charge; /* A forest's, as it outlives any one holder. */
 
     /* Dense only. Hashing and sketching see x' = (x / |x| under cosine, else x) - centre, times
      * gain. The gain is a power of two that brings a typical |x'| near 1; outliers move neither.

@@ -35,6 +35,9 @@ struct cistern_forest {
     cistern_text *labels; /* By class. */
 };
 
+size_t cistern_forest_bytes(const struct cistern_model *model,
+                            const struct cistern_forest_facts *facts);
+
 /* Gives the model a zeroed state of those sizes. NULL if out of memory. */
 struct cistern_forest *cistern_forest_make(struct cistern_model *model,
                                            const struct cistern_forest_facts *facts);

@@ -17,12 +17,18 @@ static size_t run_words(const struct cistern_model *model, const struct cistern_
            2 * (size_t)facts->n_nodes + facts->n_counts;
 }
 
+size_t cistern_forest_bytes(const struct cistern_model *model,
+                            const struct cistern_forest_facts *facts)
+{
+    return sizeof(struct cistern_forest) + facts->n_classes * sizeof(cistern_text) +
+           run_words(model, facts) * sizeof(uint32_t) + facts->name_bytes;
+}
+
 struct cistern_forest *cistern_forest_make(struct cistern_model *model,
                                            const struct cistern_forest_facts *facts)
 {
-    struct cistern_forest *forest = cistern_model_allocate(
-        model, sizeof *forest + facts->n_classes * sizeof *forest->labels +
-                   run_words(model, facts) * sizeof(uint32_t) + facts->name_bytes);
+    struct cistern_forest *forest =
+        cistern_model_allocate(model, cistern_forest_bytes(model, facts));
 
     if (!forest)
         return NULL;

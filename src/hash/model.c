@@ -66,6 +66,7 @@ void cistern_model_free(struct cistern_model *model)
         return;
     cistern_array_free(model->state);
     cistern_array_free(model->centre);
+    cistern_charge_set(&model->charge, 0, NULL);
     free(model);
 }
 

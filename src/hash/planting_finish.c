@@ -116,6 +116,9 @@ static cistern_status assemble(struct cistern_planting *planting, cistern_error 
         facts.n_nodes += planting->saplings[tree].n_nodes;
         facts.n_counts += planting->saplings[tree].n_counts;
     }
+    model->charge.budget = planting->budget;
+    CISTERN_TRY(cistern_charge_set(&model->charge, cistern_forest_bytes(model, &facts), err));
+
     struct cistern_forest *forest = cistern_forest_make(model, &facts);
     if (!forest)
         return cistern_no_memory(err);

@@ -20,6 +20,7 @@ struct garden {
     const float *vectors[MOST_ROWS];
     uint16_t classes[MOST_ROWS];
     struct cistern_buffer names;
+    struct cistern_budget *budget;
 };
 
 static void lay_out(struct garden *garden, struct sizes sizes)
@@ -70,6 +71,7 @@ static struct cistern_model *plant(const struct garden *garden, struct cistern_b
           garden->classes,
           garden->sizes.classes,
           { garden->names.data, garden->names.size } },
+        .budget = garden->budget,
     };
 
     assert_int_equal(cistern_model_new(&planting.model, &settings, &shape, 0, NULL), CISTERN_OK);
@@ -133,6 +135,21 @@ static void check_same_forests(bool on_device)
 CLAIM(every_instruction_set_grows_the_same_forest)
 {
     check_same_forests(false);
+}
+
+CLAIM(a_forest_counts_against_the_budget_for_as_long_as_it_lives)
+{
+    struct cistern_budget budget = { .limit = SIZE_MAX };
+    struct garden garden;
+
+    lay_out(&garden, (struct sizes){ 1500, 3, 20, 20, 64 });
+    garden.budget = &budget;
+
+    struct cistern_model *model = plant_on_cpu(&garden, CISTERN_SCALAR);
+    assert_in_range(budget.used, model->bytes * 9 / 10, model->bytes);
+    cistern_model_free(model);
+    assert_int_equal(budget.used, 0);
+    clear(&garden);
 }
 
 CLAIM(a_device_grows_the_same_forest)
@@ -377,6 +394,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_instruction_set_grows_the_same_forest),
+        cmocka_unit_test(a_forest_counts_against_the_budget_for_as_long_as_it_lives),
         cmocka_unit_test(a_device_grows_the_same_forest),
         cmocka_unit_test_teardown(
             a_small_device_grows_a_few_trees_at_a_time_and_a_failure_loses_none, mend_driver),
