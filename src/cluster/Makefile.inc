@@ -1,12 +1,14 @@
 # An archive of its own, so that libcistern needs neither libpq nor libcurl.
 noinst_LTLIBRARIES += libcluster.la
 libcluster_la_SOURCES = \
-	%D%/amend.c \
+	%D%/amend.c %D%/amend.h \
 	%D%/call.c %D%/call.h \
 	%D%/cluster.h \
 	%D%/follow.c %D%/follow.h \
 	%D%/inquire.c %D%/inquire.h \
+	%D%/inquest.c \
 	%D%/moment.c %D%/moment.h \
+	%D%/naming.c \
 	%D%/node.c %D%/node.h \
 	%D%/read.c \
 	%D%/roster.c %D%/roster.h \

@@ -1,4 +1,5 @@
-/* The calling thread drives the transfers, and answers for its own shard while they are under way.
+/* The calling thread drives the transfers, and answers for its own shard while they are under way,
+ * unless it is still loading that and a replica can.
  * A node that fails is replaced by a replica at once. One that is slow gets a replica beside it,
  * and the first reply counts. The last one left is waited for as long as it has a heartbeat. */
 #include "cluster/call.h"
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/http_client.h"
+#include "cluster/shard.h"
 #include "cluster/wire.h"
 #include "mix.h"
 
@@ -59,10 +61,13 @@ struct call {
     size_t n_lines;
     cistern_text question;
     struct cistern_buffer *replies;
+    struct cistern_charge *charge;
+    size_t kept; /* Bytes in `replies`. */
     struct shard *shards;
     size_t n_unanswered;
     double patience;
     bool refreshed;
+    bool declined; /* Its own shard is still loading. */
 };
 
 /* ---- Callers ---- */
@@ -253,6 +258,7 @@ static cistern_status judge(struct call *call, uint32_t number, struct cistern_b
     }
     if (verdict->status == CISTERN_OK) {
         call->replies[number] = *reply;
+        call->kept += reply->size;
         *reply = (struct cistern_buffer){ 0 };
         shard->answered = true;
         call->n_unanswered--;
@@ -291,6 +297,15 @@ static cistern_status take_reply(struct call *call, struct line *line, CURLcode 
     return status;
 }
 
+static cistern_status charge_replies(const struct call *call, cistern_error *err)
+{
+    size_t bytes = call->kept;
+
+    for (size_t i = 0; i < call->n_lines; i++)
+        bytes += lines_of(call->caller)[i]->http.reply.size;
+    return cistern_charge_set(call->charge, bytes, err);
+}
+
 static cistern_status transfer(struct call *call, cistern_error *err)
 {
     int n;
@@ -302,7 +317,7 @@ static cistern_status transfer(struct call *call, cistern_error *err)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &line);
         CISTERN_TRY(take_reply(call, (struct line *)line, message->data.result, err));
     }
-    return CISTERN_OK;
+    return charge_replies(call, err);
 }
 
 /* ---- A call ---- */
@@ -336,16 +351,17 @@ static cistern_status send_out(struct call *call, cistern_error *err)
     return CISTERN_OK;
 }
 
-static cistern_status answer_here(struct call *call, cistern_error *err)
+static cistern_status answer_here(struct call *call, bool patient, cistern_error *err)
 {
     struct cluster_node *node = call->node;
     struct cistern_buffer reply = { 0 };
     double began = cistern_now();
     cistern_status status =
-        cistern_answer_node(node->db, &reply, call->question, call->moment->cancel, err);
+        cistern_answer_question(node, &reply, call->question, call->moment->cancel, patient, err);
 
     if (status == CISTERN_OK)
         status = judge(call, node->options.shard, &reply, node->options.url, err);
+    call->declined = !patient && call->shards[node->options.shard].status == CISTERN_EUNAVAILABLE;
     cistern_buffer_free(&reply);
     call->patience = LEAST_PATIENCE + 3 * (cistern_now() - began);
     return status;
@@ -373,6 +389,8 @@ static cistern_status tend_shard(struct call *call, uint32_t number, double now,
         return CISTERN_OK;
     if (dial(call, number) || shard->n_active)
         return CISTERN_OK;
+    if (number == call->node->options.shard && call->declined)
+        return answer_here(call, true, err);
     if (!call->refreshed) {
         call->refreshed = true;
         cistern_roster_refresh(&call->node->roster);
@@ -390,7 +408,7 @@ static cistern_status converse(struct call *call, cistern_error *err)
 {
     CISTERN_TRY(enlist(call, err));
     CISTERN_TRY(send_out(call, err));
-    CISTERN_TRY(answer_here(call, err));
+    CISTERN_TRY(answer_here(call, false, err));
     for (;;) {
         CISTERN_TRY(transfer(call, err));
         if (call->n_unanswered == 0)
@@ -401,12 +419,14 @@ static cistern_status converse(struct call *call, cistern_error *err)
         give_up_on_dead(call, now);
         for (uint32_t shard = 0; shard < call->node->options.n_shards; shard++)
             CISTERN_TRY(tend_shard(call, shard, now, err));
-        curl_multi_poll(call->caller->multi, NULL, 0, POLL_MS, NULL);
+        if (call->n_unanswered)
+            curl_multi_poll(call->caller->multi, NULL, 0, POLL_MS, NULL);
     }
 }
 
 cistern_status cistern_call(struct cistern_moment *moment, struct cistern_buffer *replies,
-                            cistern_text question, cistern_error *err)
+                            struct cistern_charge *charge, cistern_text question,
+                            cistern_error *err)
 {
     struct cluster_node *node = moment->node;
     struct call call = {
@@ -415,6 +435,7 @@ cistern_status cistern_call(struct cistern_moment *moment, struct cistern_buffer
         take_caller(node),
         .question = question,
         .replies = replies,
+        .charge = charge,
         .shards = calloc(node->options.n_shards, sizeof *call.shards),
         .n_unanswered = node->options.n_shards,
     };

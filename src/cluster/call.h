@@ -5,9 +5,10 @@
 #include "cluster/moment.h"
 
 /* `replies` has an empty buffer for each shard, which the caller frees even on failure. Each gets a
- * verdict of success and what follows it. */
+ * verdict of success and what follows it. `charge` grows as they arrive. */
 cistern_status cistern_call(struct cistern_moment *moment, struct cistern_buffer *replies,
-                            cistern_text question, cistern_error *err);
+                            struct cistern_charge *charge, cistern_text question,
+                            cistern_error *err);
 
 void cistern_callers_free(struct cluster_node *node);
 

@@ -3,7 +3,8 @@
  *
  *     node.c     joining, leaving, and the background threads
  *     follow.c   keeps this node's share of each collection up with the database
- *     amend.c    writes, which go to the database alone
+ *     amend.c    writes, which go to the database alone; inquest.c decides dedups
+ *     naming.c   drops and restores
  *     read.c     searches and other short reads; tour.c, those that walk a whole collection
  *     moment.c   gets every shard to answer from one version
  *     inquire.c  asks the shards and merges their answers; call.c carries it; shard.c answers

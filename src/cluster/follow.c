@@ -1,6 +1,6 @@
 /* A collection enters the catalog empty, and loading it is only its first catching up. That can
  * stop anywhere and go on later. One that the log no longer leads on from is dropped and entered
- * again. */
+ * again. So is one that outgrows the node, which then stays empty until it would fit. */
 #include "cluster/follow.h"
 
 #include <stdlib.h>
@@ -8,6 +8,10 @@
 #include "collection/catalog.h"
 #include "collection/load.h"
 #include "collection/write.h"
+
+enum {
+    FEW_KEYS = 4096 /* They load in about the time that it takes to ask a replica. */
+};
 
 /* ---- The catalog ---- */
 
@@ -18,13 +22,14 @@ static bool is_of(const struct cistern_collection *collection, const struct cist
 }
 
 static cistern_status enter(struct cluster_node *node, struct cistern_collection *collection,
-                            struct cistern_visit *visit, cistern_error *err)
+                            struct cistern_visit *visit, size_t row_bytes, cistern_error *err)
 {
     struct cistern_loader loader = cistern_loader_for(collection);
 
     if (!(collection->follower = malloc(sizeof *collection->follower)))
         return cistern_no_memory(err);
-    *collection->follower = (struct cistern_follower){ .lock = PTHREAD_MUTEX_INITIALIZER };
+    *collection->follower =
+        (struct cistern_follower){ .lock = PTHREAD_MUTEX_INITIALIZER, .row_bytes = row_bytes };
     cistern_combiner_init(&collection->follower->amenders);
     collection->number = visit->head.version.collection;
     collection->phase = node->loading ? CISTERN_LOADING : CISTERN_SERVING;
@@ -39,11 +44,14 @@ static cistern_status mirror(struct cluster_node *node, struct cistern_collectio
                              struct cistern_visit *visit, cistern_error *err)
 {
     const char *name = visit->head.name.text;
+    size_t row_bytes = 0;
 
     *out = cistern_catalog_peek(node->db, name);
     if (is_of(*out, &visit->head))
         return CISTERN_OK;
     if (*out) {
+        if ((*out)->number == visit->head.version.collection)
+            row_bytes = (*out)->follower->row_bytes;
         atomic_store(&(*out)->dropped, true);
         cistern_catalog_remove(node->db, name);
         cistern_collection_free(*out);
@@ -52,7 +60,7 @@ static cistern_status mirror(struct cluster_node *node, struct cistern_collectio
     if (!visit->head.version.collection)
         return cistern_no_such_collection(name, err);
     CISTERN_TRY(cistern_collection_new(out, node->db, name, err));
-    return enter(node, *out, visit, err);
+    return enter(node, *out, visit, row_bytes, err);
 }
 
 cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_collection **out,
@@ -139,6 +147,29 @@ static cistern_status replay_deletes(struct cistern_collection *collection,
     return status;
 }
 
+/* Whether the other collections leave room for the share, of which `held` bytes are in. */
+static bool would_fit(const struct cistern_collection *collection, const struct cistern_head *head,
+                      size_t row_bytes, size_t held)
+{
+    const cistern *db = collection->db;
+    size_t share = head->count * row_bytes / cistern_node_of(db)->options.n_shards;
+
+    return atomic_load(&db->live_bytes) + share <= db->budget.limit / 5 * 4 + held;
+}
+
+/* After memory ran out: whether the share is to blame, and not a passing request. */
+static bool is_too_large(struct cistern_collection *collection, const struct cistern_head *head)
+{
+    struct cistern_view *view = cistern_collection_view(collection);
+    size_t held = cistern_view_live_bytes(view), n = cistern_view_count(view);
+    bool too_large = n && !would_fit(collection, head, held / n, held);
+
+    cistern_view_free(view);
+    if (too_large)
+        collection->follower->row_bytes = held / n;
+    return too_large;
+}
+
 static cistern_status replay(struct cistern_collection *collection, struct cistern_visit *visit,
                              cistern_error *err)
 {
@@ -150,6 +181,14 @@ static cistern_status replay(struct cistern_collection *collection, struct ciste
 
     if (!is_of(collection, &visit->head))
         return CISTERN_ENOTFOUND;
+    if (follower->row_bytes && !would_fit(collection, &visit->head, follower->row_bytes, 0))
+        return cistern_fail(
+            err, CISTERN_ENOMEM,
+            "collection \"%s\" does not fit in the memory of %s; its items are safe in the "
+            "database: restart that node with a higher max-memory, add shards, or delete items by "
+            "id",
+            collection->name.text, node->options.url);
+    follower->row_bytes = 0;
     follower->whole = false;
     if (follower->version.collection)
         CISTERN_TRY(replay_deletes(collection, visit, err));
@@ -164,7 +203,7 @@ static cistern_status replay(struct cistern_collection *collection, struct ciste
         CISTERN_TRY(cistern_visit_page(visit, &loader, err));
     }
     atomic_store(&collection->next_key, follower->version.position + 1);
-    follower->whole = true;
+    follower->whole = follower->loaded = true;
     return CISTERN_OK;
 }
 
@@ -180,6 +219,8 @@ static cistern_status catch_up(struct cluster_node *node, struct cistern_collect
     if (status == CISTERN_OK)
         status = replay(collection, &visit, &cause);
     cistern_visit_end(&visit);
+    if (status == CISTERN_ENOMEM && is_too_large(collection, &visit.head))
+        status = CISTERN_ENOTFOUND;
     if (status == CISTERN_ENOTFOUND)
         atomic_store(&collection->dropped, true);
     if (status == CISTERN_OK || status == CISTERN_ENOTFOUND) {
@@ -214,15 +255,27 @@ static cistern_status reach(struct cluster_node *node, struct cistern_collection
     return status;
 }
 
+bool cistern_is_loading(const struct cistern_collection *collection,
+                        const struct cistern_head *head)
+{
+    return !collection->follower->loaded && head->version.position > FEW_KEYS;
+}
+
 cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
                               struct cistern_view **view, const struct cistern_head *head,
-                              bool sure, cistern_error *err)
+                              unsigned manner, cistern_error *err)
 {
     for (;;) {
         struct cistern_collection *collection;
 
         CISTERN_TRY(cistern_follower_find(node, &collection, head, err));
-        cistern_status status = reach(node, collection, view, head->version, sure, err);
+        if (view)
+            *view = NULL;
+
+        cistern_status status =
+            manner & FOLLOW_UNLESS_LOADING && cistern_is_loading(collection, head)
+                ? CISTERN_OK
+                : reach(node, collection, view, head->version, manner & FOLLOW_SURELY, err);
         if (status == CISTERN_OK)
             *out = collection;
         else
@@ -279,11 +332,12 @@ cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err)
     for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
         struct cistern_collection *collection = NULL;
 
-        status = cistern_follow(node, &collection, NULL, &heads[i], true, err);
+        status = cistern_follow(node, &collection, NULL, &heads[i], FOLLOW_SURELY, err);
         cistern_collection_free(collection);
         if (node->loading)
             end_loading(node, heads[i].name.text);
-        if (!node->loading || status == CISTERN_EDAMAGED || status == CISTERN_ENOTFOUND)
+        if (!node->loading || status == CISTERN_EDAMAGED || status == CISTERN_ENOMEM ||
+            status == CISTERN_ENOTFOUND)
             status = CISTERN_OK;
     }
     free(heads);

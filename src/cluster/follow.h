@@ -11,6 +11,8 @@ struct cistern_follower {
         version; /* Its deletes are done, and its rows below `next_key` are in. */
     bool whole;  /* All its rows are. */
 
+    atomic_bool loaded;             /* It has been whole. */
+    atomic_size_t row_bytes;        /* Not 0 once the share has been found too large. */
     atomic_uint_least64_t taught;   /* The head's, from before that classifier is in use. */
     _Atomic cistern_status failure; /* Of the last try. */
     struct cistern_combiner amenders;
@@ -22,16 +24,25 @@ struct cistern_follower {
 cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_collection **out,
                                      const struct cistern_head *head, cistern_error *err);
 
+enum {
+    /* A share that is past the head has most likely seen a later commit, but a failover may have
+     * lost that one. This asks the database. */
+    FOLLOW_SURELY = 1,
+    FOLLOW_UNLESS_LOADING = 2 /* Leaves that to the background thread. */
+};
+
 /* The same, but not behind the head. If `view` is not NULL, it gets the share at exactly that
- * version, for the caller to free, or NULL if the share has moved on.
- *
- * A share that is past the head has most likely seen a later commit, but a failover may have lost
- * that one. To be `sure`, it asks the database. */
+ * version, for the caller to free, or else NULL. */
 cistern_status cistern_follow(struct cluster_node *node, struct cistern_collection **out,
                               struct cistern_view **view, const struct cistern_head *head,
-                              bool sure, cistern_error *err);
+                              unsigned manner, cistern_error *err);
 
-/* Goes on past a collection that is damaged, and once the node has loaded, past any failure. */
+/* Whether the share has yet to be read from its start, and that may take a while. */
+bool cistern_is_loading(const struct cistern_collection *collection,
+                        const struct cistern_head *head);
+
+/* Goes on past a collection that is damaged or too large, and once the node has loaded, past any
+ * failure. */
 cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err);
 
 /* Finds the last row, live or not, whose key is at most `key`. */

@@ -18,13 +18,15 @@ struct round {
     uint32_t n_shards;
     struct cistern_buffer question;
     struct cistern_buffer *replies;
-    struct cistern_decoder *in; /* Each shard's reply, past its verdict. */
+    struct cistern_charge charge; /* For the replies. */
+    struct cistern_decoder *in;   /* Each shard's reply, past its verdict. */
 };
 
 static struct round open_round(struct cistern_moment *moment, enum wire_task task,
                                const cistern_search_options *options, unsigned flags)
 {
-    struct round round = { moment, moment->node->options.n_shards };
+    struct round round = { moment, moment->node->options.n_shards,
+                           .charge.budget = &moment->node->db->budget };
     struct wire_question question = {
         .wire_version = WIRE_VERSION,
         .task = task,
@@ -54,7 +56,7 @@ static cistern_status play_round(struct round *round, size_t n, cistern_error *e
     if (round->question.failed || !round->replies || !round->in)
         return cistern_no_memory(err);
     ((struct wire_question *)round->question.data)->n = n;
-    CISTERN_TRY(cistern_call(round->moment, round->replies,
+    CISTERN_TRY(cistern_call(round->moment, round->replies, &round->charge,
                              (cistern_text){ round->question.data, round->question.size }, err));
     for (uint32_t s = 0; s < round->n_shards; s++) {
         round->in[s].rest = (cistern_text){ round->replies[s].data, round->replies[s].size };
@@ -67,6 +69,7 @@ static cistern_status close_round(struct round *round, cistern_status status)
 {
     for (uint32_t s = 0; round->replies && s < round->n_shards; s++)
         cistern_buffer_free(&round->replies[s]);
+    cistern_charge_set(&round->charge, 0, NULL);
     cistern_buffer_free(&round->question);
     free(round->replies);
     free(round->in);
@@ -232,6 +235,9 @@ static cistern_status merge_all(struct round *round, cistern_answer *answers, si
         if (!kept)
             return CISTERN_ENOMEM;
         rest->data = memcpy(kept, rest->data, rest->size);
+        cistern_charge_set(&round->charge,
+                           round->charge.bytes - CISTERN_MIN(round->charge.bytes, rest->size),
+                           NULL);
         cistern_buffer_free(&round->replies[s]);
     }
     for (size_t i = 0; i < n; i++)
@@ -278,36 +284,47 @@ cistern_status cistern_inquire(struct cistern_moment *moment, cistern_answer *an
 /* ---- Keys and descriptions ---- */
 
 /* Each shard gives its part of `most`, by its part of the items. */
-static cistern_status share_out(struct round *round, struct cistern_buffer *keys, size_t most,
+static cistern_status share_out(struct round *round, uint64_t **out, size_t *n_keys, size_t most,
                                 cistern_error *err)
 {
     size_t total = 0, passed = 0, taken = 0;
 
-    for (uint32_t s = 0; s < round->n_shards; s++)
-        total += cistern_decode_number(&(struct cistern_decoder){ round->in[s].rest }, 8);
+    for (uint32_t s = 0; s < round->n_shards; s++) {
+        struct cistern_decoder in = round->in[s];
+        size_t count = cistern_decode_number(&in, 8);
+
+        if (in.failed || CISTERN_MIN(count, most) != in.rest.size / sizeof **out)
+            return garbled(err);
+        total += count;
+    }
+    uint64_t *keys =
+        cistern_array_new(round->charge.budget, CISTERN_MIN(total, most), sizeof *keys, err);
+
+    if (!keys)
+        return CISTERN_ENOMEM;
     for (uint32_t s = 0; s < round->n_shards; s++) {
         size_t count = cistern_decode_number(&round->in[s], 8), n_sent = CISTERN_MIN(count, most);
-        const uint64_t *sent = wire_take(&round->in[s], n_sent * sizeof *sent);
+        const uint64_t *sent = (const uint64_t *)round->in[s].rest.data;
 
         passed += count;
         size_t n = total <= most ? count : passed * most / total - taken;
-        if (round->in[s].failed)
-            return garbled(err);
         for (size_t i = 0; i < n; i++)
-            cistern_encode_number(keys, sent[i * n_sent / n], 8);
-        taken += n;
+            keys[taken++] = sent[i * n_sent / n];
     }
-    return keys->failed ? cistern_no_memory(err) : CISTERN_OK;
+    *out = keys;
+    *n_keys = taken;
+    return CISTERN_OK;
 }
 
-cistern_status cistern_inquire_keys(struct cistern_moment *moment, struct cistern_buffer *keys,
+cistern_status cistern_inquire_keys(struct cistern_moment *moment, uint64_t **keys, size_t *n,
                                     cistern_text filter, size_t most, cistern_error *err)
 {
     struct round round =
         open_round(moment, WIRE_SELECT, &(cistern_search_options){ .filter = filter }, 0);
     cistern_status status = play_round(&round, most, err);
 
-    return close_round(&round, status == CISTERN_OK ? share_out(&round, keys, most, err) : status);
+    return close_round(&round,
+                       status == CISTERN_OK ? share_out(&round, keys, n, most, err) : status);
 }
 
 /* Each shard chooses its own index, and this node's stands for all. */

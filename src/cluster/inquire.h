@@ -30,8 +30,8 @@ cistern_status cistern_inquire(struct cistern_moment *moment, cistern_answer *an
                                struct cistern_shelf *shelf, const struct cistern_inquiry *inquiry,
                                cistern_error *err);
 
-/* Appends the keys of up to `most` items that pass the filter, spread evenly. */
-cistern_status cistern_inquire_keys(struct cistern_moment *moment, struct cistern_buffer *keys,
+/* The keys of up to `most` items that pass the filter, spread evenly, for cistern_array_free(). */
+cistern_status cistern_inquire_keys(struct cistern_moment *moment, uint64_t **keys, size_t *n,
                                     cistern_text filter, size_t most, cistern_error *err);
 
 cistern_status cistern_inquire_description(struct cistern_moment *moment, cistern_description *out,

@@ -63,6 +63,19 @@ cistern_status cistern_moment_visit(struct cistern_moment *moment, struct cister
 
 /* ---- Rows from the database ---- */
 
+cistern_status cistern_lengthen(struct cistern_view **view, struct cistern_segment *segment,
+                                cistern_error *err)
+{
+    size_t end = *view ? (*view)->n_parts : 0;
+    struct cistern_view *longer = cistern_view_splice(*view, end, end, segment);
+
+    if (!longer)
+        return cistern_no_memory(err);
+    cistern_view_free(*view);
+    *view = longer;
+    return CISTERN_OK;
+}
+
 struct gathering {
     struct cistern_collection *collection;
     struct cistern_view **view;
@@ -94,7 +107,6 @@ static cistern_status take(void *context, const struct cistern_record *records, 
                            cistern_error *err)
 {
     const struct gathering *gathering = context;
-    struct cistern_view *old = *gathering->view;
     struct cistern_segment *segment;
 
     CISTERN_TRY(cistern_prepare_records(gathering->collection, &segment, records, n,
@@ -102,13 +114,9 @@ static cistern_status take(void *context, const struct cistern_record *records, 
     if (gathering->spill)
         CISTERN_TRY(spill(&segment, gathering, err));
 
-    struct cistern_view *longer = cistern_view_splice(old, old->n_parts, old->n_parts, segment);
+    cistern_status status = cistern_lengthen(gathering->view, segment, err);
     cistern_segment_free(segment);
-    if (!longer)
-        return cistern_no_memory(err);
-    cistern_view_free(old);
-    *gathering->view = longer;
-    return CISTERN_OK;
+    return status;
 }
 
 /* Into a temporary file once memory is half full, since a collection may be larger than a node. */

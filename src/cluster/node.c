@@ -10,6 +10,7 @@
 #include "cluster/shard.h"
 #include "collection/catalog.h"
 #include "collection/describe.h"
+#include "collection/prepare.h"
 
 #define BEAT_SECONDS 1.0
 #define FOLLOW_SECONDS 0.2
@@ -35,6 +36,15 @@ static bool rest(struct cluster_node *node, double seconds)
     return staying;
 }
 
+/* Others judge by their own shards, so a node that has filled well ahead of them offers no room. */
+static cistern_status beat(struct cluster_node *node, cistern_error *err)
+{
+    size_t room = cistern_item_room(node->db);
+
+    return cistern_roster_beat(
+        &node->roster, atomic_load(&node->db->live_bytes) > room + room / 6 ? 0 : room, err);
+}
+
 /* A thread of its own, so that a long load does not make the node look dead. */
 static void *keep_beating(void *context)
 {
@@ -42,7 +52,7 @@ static void *keep_beating(void *context)
     cistern_error err;
 
     for (bool was_sound = true; rest(node, BEAT_SECONDS);) {
-        bool sound = cistern_roster_beat(&node->roster, &err) == CISTERN_OK;
+        bool sound = beat(node, &err) == CISTERN_OK;
 
         if (sound != was_sound)
             cistern_log(&node->db->log, "%s", sound ? "PostgreSQL is back" : err.message);
@@ -123,7 +133,7 @@ static cistern_status start(struct cluster_node *node, cistern_error *err)
     node->roster.postgres = node->postgres;
     CISTERN_TRY(cistern_ledger_prepare(node->postgres, err));
     CISTERN_TRY(load(node, err));
-    CISTERN_TRY(cistern_roster_beat(&node->roster, err));
+    CISTERN_TRY(beat(node, err));
     for (; node->n_threads < CISTERN_COUNT(jobs); node->n_threads++)
         if (pthread_create(&node->threads[node->n_threads], NULL, jobs[node->n_threads], node) != 0)
             return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
@@ -178,10 +188,14 @@ cistern_status cistern_describe_held(cistern *db, cistern_description *out, cons
         return cistern_describe(db, out, name, err);
 
     struct cistern_collection *collection = cistern_catalog_peek(db, name);
-    cistern_status status = !collection ? cistern_no_such_collection(name, err)
-                            : atomic_load(&collection->follower->failure) == CISTERN_EDAMAGED
-                                ? cistern_fail(err, CISTERN_EDAMAGED, "the collection is damaged")
-                                : cistern_describe_collection(collection, out, err);
+    if (!collection)
+        return cistern_no_such_collection(name, err);
+
+    cistern_status status = collection->follower->failure;
+    if (status == CISTERN_EDAMAGED || (status == CISTERN_ENOMEM && collection->follower->row_bytes))
+        cistern_error_set(err, "the collection is not loaded");
+    else
+        status = cistern_describe_collection(collection, out, err);
     cistern_collection_free(collection);
     return status;
 }

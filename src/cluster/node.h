@@ -41,6 +41,8 @@ static inline struct cluster_node *cistern_node_of(const cistern *db)
 
 /* The table's functions: in amend.c, */
 cistern_amender cistern_node_amend;
+
+/* in naming.c, */
 cistern_adopter cistern_node_adopt;
 __typeof__(cistern_drop) cistern_node_drop;
 

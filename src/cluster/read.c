@@ -16,7 +16,9 @@ cistern_status cistern_node_find(cistern *db, struct cistern_collection **out, c
 
     CISTERN_TRY(cistern_check_name(name, err));
     CISTERN_TRY(cistern_ledger_head(node->postgres, &head, name, err));
-    return current ? cistern_follow(node, out, NULL, &head, false, err)
+    /* Those who ask need the classifier, if there is one, and get their rows from the database. */
+    return current ? cistern_follow(node, out, NULL, &head, head.taught ? 0 : FOLLOW_UNLESS_LOADING,
+                                    err)
                    : cistern_follower_find(node, out, &head, err);
 }
 
@@ -176,25 +178,24 @@ struct sampling {
     struct cistern_collection *collection;
     cistern_text filter;
     size_t n;
-    struct cistern_buffer keys;
+    uint64_t *keys;
     struct cistern_view *view;
     struct cistern_moment *kept;
 };
 
 static cistern_status sample_at(struct cistern_moment *moment, void *context, cistern_error *err)
 {
-    static const uint64_t none;
     struct sampling *sampling = context;
-    struct cistern_buffer *keys = &sampling->keys;
+    struct cistern_selection chosen = { 0 };
 
-    cistern_buffer_clear(keys);
+    cistern_array_free(sampling->keys);
+    sampling->keys = NULL;
     cistern_view_free(sampling->view);
     sampling->view = NULL;
     CISTERN_TRY(cistern_check_head(sampling->collection, &moment->head, err));
-    CISTERN_TRY(cistern_inquire_keys(moment, keys, sampling->filter, sampling->n, err));
-
-    struct cistern_selection chosen = { .keys = keys->size ? (const uint64_t *)keys->data : &none,
-                                        .n = keys->size / sizeof none };
+    CISTERN_TRY(cistern_inquire_keys(moment, &sampling->keys, &chosen.n, sampling->filter,
+                                     sampling->n, err));
+    chosen.keys = sampling->keys;
     CISTERN_TRY(cistern_moment_gather(moment, &sampling->view, sampling->collection, chosen, err));
     CISTERN_TRY(cistern_moment_pin(moment, err));
     *sampling->kept = *moment;
@@ -213,7 +214,7 @@ cistern_status cistern_node_sample(struct cistern_collection *collection,
                                      options->cancel, sample_at, &sampling, err)
                       : cistern_no_memory(err);
 
-    cistern_buffer_free(&sampling.keys);
+    cistern_array_free(sampling.keys);
     if (status == CISTERN_OK) {
         *moment = sampling.kept;
         *out = sampling.view;

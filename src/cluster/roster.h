@@ -13,6 +13,7 @@ struct cistern_peer {
     uint64_t id;
     uint32_t shard;
     bool alive;
+    uint64_t room;        /* The bytes that its items may take. */
     double shunned_until; /* It has failed or lagged, so its replicas go first. */
     char url[256];
 };
@@ -26,7 +27,7 @@ struct cistern_roster {
     struct cistern_buffer peers; /* The others, in order of shard. */
 };
 
-cistern_status cistern_roster_beat(struct cistern_roster *roster, cistern_error *err);
+cistern_status cistern_roster_beat(struct cistern_roster *roster, size_t room, cistern_error *err);
 void cistern_roster_leave(struct cistern_roster *roster);
 
 /* Reads the list again, between beats. */
@@ -34,6 +35,10 @@ void cistern_roster_refresh(struct cistern_roster *roster);
 
 /* Replaces what `out` holds. */
 bool cistern_roster_copy(struct cistern_roster *roster, struct cistern_buffer *out);
+
+/* CISTERN_ENOMEM unless every living node has room for so many bytes of items. */
+cistern_status cistern_roster_admit(struct cistern_roster *roster, size_t bytes,
+                                    cistern_error *err);
 
 bool cistern_roster_is_alive(struct cistern_roster *roster, uint64_t id);
 void cistern_roster_shun(struct cistern_roster *roster, uint64_t id);

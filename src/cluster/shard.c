@@ -19,6 +19,8 @@ struct task {
     struct cistern_decoder in;
     cistern_search_options options;
     struct cistern_buffer *out;
+    struct cistern_charge charge; /* For `out`. */
+    bool patient;
 
     struct cistern_collection *collection;
     struct cistern_view *view;
@@ -111,8 +113,13 @@ static cistern_status open_version(struct task *task, cistern_error *err)
         return CISTERN_OK;
     memcpy(head.name.text, question->name, CISTERN_MAX_NAME);
 
-    cistern_status status = cistern_follow(task->node, &task->collection, &task->view, &head,
-                                           question->flags & WIRE_LOCKED, err);
+    unsigned manner = (question->flags & WIRE_LOCKED ? FOLLOW_SURELY : 0) |
+                      (task->patient ? 0 : FOLLOW_UNLESS_LOADING);
+    cistern_status status =
+        cistern_follow(task->node, &task->collection, &task->view, &head, manner, err);
+
+    if (status == CISTERN_OK && !task->view && cistern_is_loading(task->collection, &head))
+        return cistern_fail(err, CISTERN_EUNAVAILABLE, "it is loading the collection");
     if (status == CISTERN_ENOTFOUND || (status == CISTERN_OK && !task->view))
         return move_on(task, err);
     CISTERN_TRY(status);
@@ -231,7 +238,6 @@ static cistern_status malformed(cistern_error *err)
 static cistern_status answer_batch(struct batch *batch, size_t n, cistern_error *err)
 {
     struct task *task = batch->task;
-    struct cistern_charge charge = { &task->node->db->budget };
 
     for (size_t i = 0; i < n; i++) {
         const struct wire_item *head = wire_take_item(&task->in, &batch->queries[i].item);
@@ -247,9 +253,8 @@ static cistern_status answer_batch(struct batch *batch, size_t n, cistern_error 
         err);
     for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
         put_answer(batch, i);
-        status = cistern_charge_set(&charge, task->out->size, err);
+        status = cistern_charge_set(&task->charge, task->out->size, err);
     }
-    cistern_charge_set(&charge, 0, NULL);
     cistern_results_free(&batch->results->public);
     return status;
 }
@@ -285,6 +290,7 @@ static cistern_status select_keys(struct task *task, cistern_error *err)
 
     size_t count = task->scope.count, n = CISTERN_MIN(task->question->n, count);
     struct cistern_stride stride = { &task->scope, n };
+    CISTERN_TRY(cistern_charge_set(&task->charge, n * sizeof(uint64_t), err));
     cistern_encode_number(task->out, count, 8);
     for (size_t i = 0; i < n; i++)
         cistern_encode_number(task->out, cistern_key_at(task->view, cistern_stride_next(&stride)),
@@ -347,21 +353,21 @@ static bool read_question(struct task *task, cistern_cancel cancel)
     return !task->in.failed;
 }
 
-cistern_status cistern_answer_node(cistern *db, struct cistern_buffer *reply, cistern_text body,
-                                   cistern_cancel cancel, cistern_error *err)
+cistern_status cistern_answer_question(struct cluster_node *node, struct cistern_buffer *reply,
+                                       cistern_text body, cistern_cancel cancel, bool patient,
+                                       cistern_error *err)
 {
-    struct task task = { cistern_node_of(db), .in.rest = body, .out = reply };
+    struct task task = { node, .in.rest = body, .out = reply, .charge.budget = &node->db->budget,
+                         .patient = patient };
     cistern_error cause = { 0 };
 
-    if (!task.node)
-        return cistern_fail(err, CISTERN_ENOTFOUND, "this daemon is not a node of a cluster");
     if (!read_question(&task, cancel))
         return malformed(err);
 
-    struct wire_verdict verdict = { .share = { task.node->options.shard,
-                                               task.node->options.n_shards } };
+    struct wire_verdict verdict = { .share = { node->options.shard, node->options.n_shards } };
     cistern_buffer_extend(reply, sizeof verdict);
     verdict.status = perform(&task, &cause);
+    cistern_charge_set(&task.charge, 0, NULL);
     cistern_scope_close(&task.scope);
     cistern_view_free(task.view);
     cistern_collection_free(task.collection);
@@ -375,4 +381,13 @@ cistern_status cistern_answer_node(cistern *db, struct cistern_buffer *reply, ci
     }
     memcpy(reply->data, &verdict, sizeof verdict);
     return CISTERN_OK;
+}
+
+/* The node that asks will turn to a replica by itself, if this one takes long. */
+cistern_status cistern_answer_node(cistern *db, struct cistern_buffer *reply, cistern_text body,
+                                   cistern_cancel cancel, cistern_error *err)
+{
+    if (!db->cluster)
+        return cistern_fail(err, CISTERN_ENOTFOUND, "this daemon is not a node of a cluster");
+    return cistern_answer_question(cistern_node_of(db), reply, body, cancel, true, err);
 }

@@ -4,6 +4,12 @@
 
 #include "cluster/node.h"
 
+/* As cistern_answer_node(). Unless `patient`, its verdict is CISTERN_EUNAVAILABLE while it loads.
+ */
+cistern_status cistern_answer_question(struct cluster_node *node, struct cistern_buffer *reply,
+                                       cistern_text body, cistern_cancel cancel, bool patient,
+                                       cistern_error *err);
+
 /* Lets go of the versions that nobody has asked about for minutes, or of `all`. */
 void cistern_unpin_idle(struct cluster_node *node, bool all);
 

@@ -184,7 +184,7 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
     return write.status;
 }
 
-static cistern_status replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
 {
     uint32_t part = (uint32_t)edit->before->n_parts;
     const struct cistern_rows *rows = edit->draft->parts[part].segment->rows;
@@ -208,7 +208,7 @@ cistern_status cistern_write_rows(struct cistern_collection *collection,
     const struct cistern_cluster *cluster = collection->db->cluster;
 
     if (!cluster)
-        return cistern_write(collection, segment, replace_rows, NULL, err);
+        return cistern_write(collection, segment, cistern_replace_rows, NULL, err);
 
     cistern_status status = cluster->amend(collection, &(struct cistern_amendment){ segment }, err);
     cistern_segment_free(segment);

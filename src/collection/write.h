@@ -28,6 +28,9 @@ cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place
 cistern_status cistern_write(struct cistern_collection *collection, struct cistern_segment *segment,
                              cistern_editor *editor, void *context, cistern_error *err);
 
+/* Deletes the rows whose ids come again in the draft's last part. */
+cistern_editor cistern_replace_rows;
+
 /* Stores the segment's rows in place of those with their ids, on one machine or many. */
 cistern_status cistern_write_rows(struct cistern_collection *collection,
                                   struct cistern_segment *segment, cistern_error *err);

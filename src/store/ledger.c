@@ -19,6 +19,17 @@
 
 /* ---- The tables ---- */
 
+/* A node that knows nothing of this column leaves it null. Altering locks, so it looks first. */
+static cistern_status add_room(struct cistern_session *session, cistern_error *err)
+{
+    CISTERN_TRY(cistern_session_query(session, NOTHING, err,
+                                      "SELECT FROM pg_attribute WHERE attrelid = "
+                                      "'cistern_nodes'::regclass AND attname = 'room'"));
+    if (cistern_session_rows(session))
+        return CISTERN_OK;
+    return cistern_session_run(session, err, "ALTER TABLE cistern_nodes ADD room bigint");
+}
+
 static cistern_status prepare(struct cistern_session *session, cistern_error *err)
 {
     CISTERN_TRY(
@@ -53,6 +64,7 @@ static cistern_status prepare(struct cistern_session *session, cistern_error *er
                             "the database has format %" PRIu64
                             ", which is newer than format %d of this version of Cistern",
                             format, CISTERN_FORMAT_VERSION);
+    CISTERN_TRY(add_room(session, err));
     return cistern_session_run(session, err, "COMMIT");
 }
 

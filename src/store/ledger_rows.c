@@ -15,6 +15,7 @@ enum {
     BIGINT_OID = 20,
     SHARD_SEED = 7411,
     COPY_BYTES = 64 << 10,
+    DELETED_AT_ONCE = 1 << 14,
     PAGE_BYTES = 3 << 20
 };
 
@@ -136,11 +137,9 @@ cistern_status cistern_visit_page(struct cistern_visit *visit, const struct cist
 
 /* ---- Writing ---- */
 
-cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_selection selection,
+static cistern_status delete_listed(struct cistern_visit *visit, struct cistern_selection selection,
                                     cistern_error *err)
 {
-    if (selection.n == 0)
-        return CISTERN_OK;
     CISTERN_TRY(stream_listed(visit, "DELETE", "RETURNING key", selection, err));
     for (;;) {
         bool has_row;
@@ -152,6 +151,20 @@ cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_
         visit->head.count--;
         visit->changed = true;
     }
+}
+
+/* In slices, since a statement's list is copied twice on its way. */
+cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_selection selection,
+                                    cistern_error *err)
+{
+    for (size_t at = 0; at < selection.n; at += DELETED_AT_ONCE) {
+        struct cistern_selection slice = { selection.ids ? selection.ids + at : NULL,
+                                           selection.keys ? selection.keys + at : NULL,
+                                           CISTERN_MIN(selection.n - at, DELETED_AT_ONCE) };
+
+        CISTERN_TRY(delete_listed(visit, slice, err));
+    }
+    return CISTERN_OK;
 }
 
 static void put_row(struct cistern_buffer *out, uint64_t key, const cistern_item *item)

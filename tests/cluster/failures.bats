@@ -68,6 +68,34 @@ load cluster
     run ! grep "$(<"$POSTGRES/password")" "${LOGS[@]}"
 }
 
+@test "after a failover to a synchronous standby, every acknowledged write is there" {
+    local primary standby writer
+    primary=$(postgres new $$)
+    standby=$(postgres standby $$ "$primary")
+    STORE=$(postgres url "$standby")
+    STORE=${STORE%/*},127.0.0.1:$(<"$primary/port")/postgres
+    node a 0/2
+    node b 1/2
+    fill 1 50
+    for ((i = 51; ; i++)); do
+        curl --silent --fail "$URL/v1/collections/$C/items" --output /dev/null \
+            --data "{\"id\": \"$i\", \"set\": [\"all\", $i]}" || break
+        echo "$i" >>acknowledged
+    done &
+    writer=$!
+    eventually grep --quiet 60 acknowledged
+    postgres stop "$primary" immediate
+    wait "$writer"
+    get "$C/search" set=all
+    expect_error 503 PostgreSQL
+
+    postgres promote "$standby"
+    last=$(tail -n 1 acknowledged)
+    fill $((last + 1)) $((last + 10))
+    on a
+    expect_found $((last + 10))
+}
+
 @test "a frozen PostgreSQL gives 503 rather than no reply" {
     need_time
     node a 0/1
@@ -129,6 +157,27 @@ load cluster
     on b
     expect_found 65
     grep 'loading collection .* again' "${LOGS[b]}"
+}
+
+@test "while a node loads a collection again, its replica answers for it" {
+    node a 0/1
+    node b 0/1
+    fill 1 10
+    expect_found 10
+    pause_node b
+    on a
+    fill 11 5000
+    expect_found 5000
+    sql "DELETE FROM cistern_log"
+    local locks="FROM pg_locks WHERE relation = 'cistern_items_1'::regclass"
+    sql 'LOCK cistern_items_1; SELECT pg_sleep(100)' &
+    eventually sql_gives "SELECT count(*) $locks AND mode = 'AccessExclusiveLock' AND granted" 1
+    resume_node b
+    on b
+    expect_found 5000
+    sql "SELECT pg_cancel_backend(pid) $locks AND granted"
+    kill_node a
+    expect_found 5000
 }
 
 @test "a node does not serve a commit that the database has lost" {
@@ -242,7 +291,7 @@ load cluster
     for shard in 1 2 3; do
         node "node$shard" "$shard/4" --max-memory 48M
     done
-    python -c "from numpy import *; save('array.npy', random.default_rng(0).random((50000, 256), 'f'))"
+    vectors 50000
     post_npy "$C/items" @array.npy
     expect .upserted 50000
     get "$C/stats"
@@ -252,4 +301,51 @@ load cluster
     expect_error 507 max-memory
     get "$C/search" "vector=$(seq -s , 256)"
     expect '.matches | length' 10
+}
+
+# vectors N: that many of 256 dimensions, in array.npy.
+vectors() {
+    python -c "from numpy import *; save('array.npy', random.default_rng(0).random(($1, 256), 'f'))"
+}
+
+@test "a collection that does not fit a node stops neither it nor the others, and loads once it fits" {
+    node large 0/1
+    vectors 24000
+    post_npy "$C/items" @array.npy
+    store other '{"id": "a", "set": [1]}'
+    node small 0/1 --max-memory 24M
+    get "$C/search" "vector=$(seq -s , 256)"
+    expect '.matches | length' 10
+    get /metrics
+    grep "^cistern_collection_damaged.*$C.* 1$" "$BODY"
+
+    on large
+    eventually refuses_writes
+    expect_error 507 "${URLS[small]}" max-memory
+    stop_node large
+    on small
+    get "$C/search" "vector=$(seq -s , 256)"
+    expect_error 507 'does not fit'
+    expect_count other 1
+
+    sql "SELECT json_build_object('ids', json_agg(encode(id, 'escape'))) FROM cistern_items_1
+        WHERE key > 1000" >ids.json
+    post "$C/delete" @ids.json
+    expect_count "$C" 1000
+}
+
+refuses_writes() {
+    post grown/items '{"set": [2]}'
+    expect_status 507
+}
+
+@test "tables without the nodes' room are given it, and a node that states none limits no write" {
+    node a 0/1
+    fill 1 10
+    stop_node a
+    sql 'ALTER TABLE cistern_nodes DROP room'
+    sql "INSERT INTO cistern_nodes VALUES (2, '${URLS[a]}', 0, 1, now() + interval '1 hour')"
+    node a 0/1
+    fill 11 20
+    expect_found 20
 }
