@@ -165,11 +165,13 @@ static inline uint64_t cistern_planes_reaching(const struct cistern_planes *plan
     return least >> planes->n ? 0 : reach;
 }
 
-/* Asks for the cache lines that hold the bytes. */
+/* Asks for the cache lines that hold the bytes. GCC takes a function that only prefetches to have
+ * no effect, and drops the calls to it; the empty statement prevents that. */
 static inline void cistern_prefetch(const void *bytes, size_t size)
 {
     const char *at = bytes, *end = at + size;
 
+    __asm__ volatile("");
     for (at -= (uintptr_t)at % 64; at < end; at += 64)
         __builtin_prefetch(at);
 }
