@@ -3,6 +3,8 @@
  * every scan. Whatever needs decoding goes to jansson. */
 #include "filter/path.h"
 
+#include <float.h>
+
 #include "filter/json.h"
 
 enum {
@@ -62,20 +64,38 @@ static void skip_value(struct walk *walk)
     } while (depth);
 }
 
-static bool read_small_integer(struct cistern_value *out, const char *at, const char *end)
+/* The digits and their power of ten are exact as doubles, so their quotient is rounded rightly. */
+static bool read_short_number(struct cistern_value *out, const char *at, const char *end)
 {
     bool negative = *at == '-';
-    int64_t magnitude = 0;
+    int64_t digits = 0, scale = 0;
 
     if (end - at > SAFE_DIGITS)
         return false;
     for (at += negative; at < end; at++) {
-        if (*at < '0' || *at > '9')
+        if (*at == '.') {
+            scale = 1;
+        } else if (*at >= '0' && *at <= '9') {
+            digits = 10 * digits + (*at - '0');
+            scale *= 10;
+        } else {
             return false;
-        magnitude = 10 * magnitude + (*at - '0');
+        }
     }
-    *out = cistern_integer_value(negative ? -magnitude : magnitude);
+    if (scale && digits > (int64_t)1 << DBL_MANT_DIG)
+        return false;
+    digits = negative ? -digits : digits;
+    *out =
+        scale ? cistern_real_value((double)digits / (double)scale) : cistern_integer_value(digits);
     return true;
+}
+
+static bool read_word(struct cistern_value *out, char first)
+{
+    *out =
+        (struct cistern_value){ .type = first == 'n' ? CISTERN_VALUE_NULL : CISTERN_VALUE_BOOLEAN,
+                                .integer = first == 't' };
+    return first == 'n' || first == 't' || first == 'f';
 }
 
 static struct cistern_value read_scalar(struct walk *walk)
@@ -85,7 +105,7 @@ static struct cistern_value read_scalar(struct walk *walk)
 
     if (*start != '"') {
         skip_bare_word(walk);
-        if (read_small_integer(&value, start, walk->at))
+        if (read_short_number(&value, start, walk->at) || read_word(&value, *start))
             return value;
     } else if (!skip_string(walk)) {
         return cistern_string_value(start + 1, (size_t)(walk->at - start) - 2);

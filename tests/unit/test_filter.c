@@ -59,6 +59,19 @@ CLAIM(large_integers_compare_exactly)
                        JSON({"n": {"$lt": 9223372036854775808.0}})));
 }
 
+CLAIM(a_fraction_in_metadata_equals_the_same_in_a_filter)
+{
+    uint64_t stream = 5;
+    char json[80];
+
+    for (int i = 0; i < 3000; i++) {
+        snprintf(json, sizeof json, "{\"n\": %.*f}", (int)random_below(&stream, 17),
+                 ((double)random_below(&stream, 1 << 30) - 0x1p29) / (7 << i % 28));
+        if (!passes(json, json))
+            fail_with("%s", json);
+    }
+}
+
 CLAIM(a_list_matches_by_any_element_and_differs_by_all)
 {
     assert_true(passes(JSON({"t": ["a", "b"]}), JSON({"t": "b"})));
@@ -330,6 +343,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(types_never_coerce_but_numbers_are_one_type),
+        cmocka_unit_test(a_fraction_in_metadata_equals_the_same_in_a_filter),
         cmocka_unit_test(large_integers_compare_exactly),
         cmocka_unit_test(a_list_matches_by_any_element_and_differs_by_all),
         cmocka_unit_test(dots_reach_nested_fields_or_a_key_spelt_with_them),
