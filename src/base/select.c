@@ -53,9 +53,9 @@ float cistern_select(const float *values, float *spare, size_t n, size_t rank)
     }
 }
 
-double cistern_median(const float *values, float *spare, size_t n)
+float cistern_select_from(const float *values, size_t n, float lower, size_t rank)
 {
-    float lower = cistern_select(values, spare, n, (n - 1) / 2), next = INFINITY;
+    float next = INFINITY;
     uint32_t reached = 0;
 
 #pragma omp simd reduction(+ : reached) reduction(min : next)
@@ -65,5 +65,5 @@ double cistern_median(const float *values, float *spare, size_t n)
         reached += values[i] <= lower;
         next = later < next ? later : next;
     }
-    return reached > n / 2 ? lower : ((double)lower + next) / 2;
+    return reached > rank ? lower : next;
 }

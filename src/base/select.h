@@ -8,7 +8,7 @@
  * has room for `n`. */
 float cistern_select(const float *values, float *spare, size_t n, size_t rank);
 
-/* Midway between the middle two, if `n` is even. */
-double cistern_median(const float *values, float *spare, size_t n);
+/* The same in one pass, given the value at `rank` or at the rank before. */
+float cistern_select_from(const float *values, size_t n, float lower, size_t rank);
 
 #endif

@@ -31,4 +31,4 @@ libengine_la_SOURCES += \
 	%D%/write.c %D%/write.h
 libengine_la_SOURCES += %D%/labels.c %D%/labels.h %D%/leaves.c %D%/leaves.h %D%/train.c
 libengine_la_SOURCES += %D%/classify.c %D%/classify_forest.c %D%/classify_neighbours.c %D%/verdicts.h
-libengine_la_SOURCES += %D%/stats.c %D%/covariance.c %D%/covariance.h
+libengine_la_SOURCES += %D%/stats.c %D%/cloud.h %D%/covariance.c %D%/dimensions.c

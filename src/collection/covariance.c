@@ -1,9 +1,8 @@
 /* Rows are centred a slab at a time, into bands of dimensions. Each pair of bands on or below the
  * diagonal then adds to its own tile of the matrix. Centring first keeps the digits of data that
  * lies far from the origin. */
-#include "collection/covariance.h"
-
 #include "base/util.h"
+#include "collection/cloud.h"
 #include "simd/learning.h"
 
 enum {

@@ -1,83 +1,16 @@
 /* Statistics of the items in a scope, as NumPy defines them. */
 #include "base/select.h"
 #include "collection/catalog.h"
-#include "collection/covariance.h"
+#include "collection/cloud.h"
 #include "collection/scope.h"
 
 struct survey {
     struct cistern_scope scope;
     cistern_stats_options options;
-    struct cistern_place *places;
-    const float **vectors;
     cistern_stats *stats;
-    double *mean, *variance, *stdev, *median, *matrix;
+    struct cistern_cloud cloud;
+    double *stdev, *matrix;
 };
-
-static double mean_of(const float *values, size_t n)
-{
-    double sum = 0;
-
-#pragma omp simd reduction(+ : sum) simdlen(16)
-    for (size_t i = 0; i < n; i++)
-        sum += values[i];
-    return sum / (double)n;
-}
-
-static double variance_of(const float *values, size_t n, double mean)
-{
-    double sum = 0;
-
-#pragma omp simd reduction(+ : sum) simdlen(16)
-    for (size_t i = 0; i < n; i++)
-        sum += (values[i] - mean) * (values[i] - mean);
-    return sum / (double)n;
-}
-
-/* Copies `width` dimensions from `first` on into columns that lie `stride` apart. */
-static void transpose(float *columns, size_t stride, const struct survey *survey, size_t first,
-                      size_t width)
-{
-    enum {
-        AHEAD = 16
-    };
-    size_t n = survey->scope.count;
-
-    for (size_t row = 0; row < n; row++) {
-        const float *later = survey->vectors[CISTERN_MIN(row + AHEAD, n - 1)] + first;
-
-        __builtin_prefetch(later);
-        __builtin_prefetch(later + width - 1);
-        for (size_t i = 0; i < width; i++)
-            columns[i * stride + row] = survey->vectors[row][first + i];
-    }
-}
-
-static cistern_status survey_dimensions(void *context, size_t begin, size_t end, cistern_error *err)
-{
-    const struct survey *survey = context;
-    size_t n = survey->scope.count, most = CISTERN_MIN(CISTERN_LANES, end - begin);
-    size_t stride = cistern_round_up(n, 32) + 16; /* Off each other's cache sets. */
-    float *spare =
-        cistern_array_new(&survey->scope.db->budget, (1 + most) * stride, sizeof *spare, err);
-    cistern_status status = spare ? CISTERN_OK : CISTERN_ENOMEM;
-
-    for (size_t first = begin; first < end && status == CISTERN_OK; first += most) {
-        size_t width = CISTERN_MIN(most, end - first);
-
-        transpose(spare + stride, stride, survey, first, width);
-        for (size_t i = first; i < first + width; i++) {
-            const float *column = spare + (1 + i - first) * stride;
-
-            survey->mean[i] = mean_of(column, n);
-            survey->variance[i] = variance_of(column, n, survey->mean[i]);
-            survey->stdev[i] = sqrt(survey->variance[i]);
-            survey->median[i] = cistern_median(column, spare, n);
-        }
-        status = cistern_check_cancel(&survey->options.cancel, err);
-    }
-    cistern_array_free(spare);
-    return status;
-}
 
 /* Turns the sums of products into the matrix that was asked for. */
 static void normalise(const struct survey *survey)
@@ -97,36 +30,50 @@ static void normalise(const struct survey *survey)
     }
 }
 
-static cistern_status survey_vectors(struct survey *survey, cistern_error *err)
+/* The point of the first row in scope from *place on, which moves past it. */
+static struct cistern_point next_point(const struct cistern_scope *scope,
+                                       struct cistern_place *place)
 {
-    const struct cistern_scope *scope = &survey->scope;
-    cistern *db = scope->db;
-    size_t dim = scope->shape.dim,
-           share = cistern_groups_of(dim, 2 * (size_t)cistern_team_size(db->team));
+    cistern_scope_seek(scope, place);
+    return cistern_point_at(&scope->view->parts[place->part].segment->rows->points, place->row++);
+}
 
-    survey->vectors = cistern_array_new(&db->budget, scope->count, sizeof *survey->vectors, err);
-    if (!survey->vectors)
-        return CISTERN_ENOMEM;
-    for (size_t i = 0; i < scope->count; i++)
-        survey->vectors[i] = cistern_view_row(scope->view, survey->places[i]).point.values;
-    CISTERN_TRY(cistern_parallel(db->team, dim, cistern_round_up(share, CISTERN_LANES),
-                                 survey_dimensions, survey, err));
+static cistern_status survey_cloud(struct survey *survey, cistern_error *err)
+{
+    CISTERN_TRY(cistern_survey_dimensions(&survey->cloud, err));
+    for (size_t i = 0; i < survey->cloud.dim; i++)
+        survey->stdev[i] = sqrt(survey->cloud.variance[i]);
     if (!survey->matrix)
         return CISTERN_OK;
-
-    struct cistern_cloud cloud = { db,  survey->vectors, scope->count,
-                                   dim, survey->mean,    &survey->options.cancel };
-    CISTERN_TRY(cistern_scatter_matrix(&cloud, survey->matrix, err));
+    CISTERN_TRY(cistern_scatter_matrix(&survey->cloud, survey->matrix, err));
     normalise(survey);
     return CISTERN_OK;
 }
 
-/* Between the two nearest ranks. */
-static double quantile(const float *values, float *spare, size_t n, size_t percent)
+static cistern_status survey_vectors(struct survey *survey, cistern_error *err)
+{
+    const struct cistern_scope *scope = &survey->scope;
+    const float **vectors =
+        cistern_array_new(&scope->db->budget, scope->count, sizeof *vectors, err);
+    struct cistern_place place = { 0 };
+
+    if (!vectors)
+        return CISTERN_ENOMEM;
+    for (size_t i = 0; i < scope->count; i++)
+        vectors[i] = next_point(scope, &place).values;
+    survey->cloud.vectors = vectors;
+
+    cistern_status status = survey_cloud(survey, err);
+    cistern_array_free(vectors);
+    return status;
+}
+
+/* Between the two nearest ranks. The `n` values have as much room after them. */
+static double quantile(float *values, size_t n, size_t percent)
 {
     size_t place = (n - 1) * percent;
-    double low = cistern_select(values, spare, n, place / 100);
-    double high = cistern_select(values, spare, n, cistern_groups_of(place, 100));
+    float low = cistern_select(values, values + n, n, place / 100);
+    double high = cistern_select_from(values, n, low, cistern_groups_of(place, 100));
 
     return low + (high - low) * (double)(place % 100) / 100;
 }
@@ -134,22 +81,29 @@ static double quantile(const float *values, float *spare, size_t n, size_t perce
 static cistern_status survey_sizes(const struct survey *survey, cistern_error *err)
 {
     const struct cistern_scope *scope = &survey->scope;
-    size_t n = scope->count;
+    size_t n = scope->count, total = 0, least = SIZE_MAX, most = 0;
     float *sizes = cistern_array_new(&scope->db->budget, 2 * n, sizeof *sizes, err);
+    struct cistern_place place = { 0 };
 
     if (!sizes)
         return CISTERN_ENOMEM;
-    for (size_t i = 0; i < n; i++)
-        sizes[i] = (float)cistern_view_row(scope->view, survey->places[i]).point.n;
+    for (size_t i = 0; i < n; i++) {
+        size_t size = next_point(scope, &place).n;
+
+        sizes[i] = (float)size;
+        total += size;
+        least = CISTERN_MIN(least, size);
+        most = CISTERN_MAX(most, size);
+    }
     survey->stats->sizes = (cistern_sizes){
-        .mean = mean_of(sizes, n),
-        .min = quantile(sizes, sizes + n, n, 0),
-        .p25 = quantile(sizes, sizes + n, n, 25),
-        .p50 = quantile(sizes, sizes + n, n, 50),
-        .p75 = quantile(sizes, sizes + n, n, 75),
-        .p90 = quantile(sizes, sizes + n, n, 90),
-        .p99 = quantile(sizes, sizes + n, n, 99),
-        .max = quantile(sizes, sizes + n, n, 100),
+        .mean = (double)total / (double)n,
+        .min = (double)least,
+        .p25 = quantile(sizes, n, 25),
+        .p50 = quantile(sizes, n, 50),
+        .p75 = quantile(sizes, n, 75),
+        .p90 = quantile(sizes, n, 90),
+        .p99 = quantile(sizes, n, 99),
+        .max = (double)most,
     };
     cistern_array_free(sizes);
     return CISTERN_OK;
@@ -158,6 +112,7 @@ static cistern_status survey_sizes(const struct survey *survey, cistern_error *e
 static cistern_status make_stats(struct survey *survey, cistern_error *err)
 {
     const struct cistern_scope *scope = &survey->scope;
+    struct cistern_cloud *cloud = &survey->cloud;
     size_t dim = scope->count ? scope->shape.dim : 0,
            cells = survey->options.matrix ? dim * dim : 0;
     cistern_stats *stats = survey->stats = cistern_array_new(
@@ -166,15 +121,14 @@ static cistern_status make_stats(struct survey *survey, cistern_error *err)
     if (!stats)
         return CISTERN_ENOMEM;
     *stats = (cistern_stats){ scope->shape.type, scope->count, (uint32_t)dim };
-    stats->mean = survey->mean = (double *)(stats + 1);
-    stats->variance = survey->variance = survey->mean + dim;
-    stats->stdev = survey->stdev = survey->variance + dim;
-    stats->median = survey->median = survey->stdev + dim;
-    stats->matrix = survey->matrix = cells ? survey->median + dim : NULL;
+    *cloud = (struct cistern_cloud){ scope->db, NULL, scope->count, dim, &survey->options.cancel };
+    stats->mean = cloud->mean = (double *)(stats + 1);
+    stats->variance = cloud->variance = cloud->mean + dim;
+    stats->median = cloud->median = cloud->variance + dim;
+    stats->stdev = survey->stdev = cloud->median + dim;
+    stats->matrix = survey->matrix = cells ? survey->stdev + dim : NULL;
     if (scope->count == 0)
         return CISTERN_OK;
-    if (!(survey->places = cistern_scope_list(scope, err)))
-        return CISTERN_ENOMEM;
     return dim ? survey_vectors(survey, err) : survey_sizes(survey, err);
 }
 
@@ -214,8 +168,6 @@ cistern_status cistern_get_stats(cistern *db, cistern_stats **out, const char *n
         *out = survey.stats;
     else
         cistern_stats_free(survey.stats);
-    cistern_array_free(survey.vectors);
-    cistern_array_free(survey.places);
     cistern_scope_close(&survey.scope);
     return status;
 }

@@ -21,6 +21,13 @@ labelled() { python "$BATS_TEST_DIRNAME/labelled.py" "$@"; }
     expect keys '["count", "mean", "median", "stdev", "variance"]'
 }
 
+@test "medians are exact where a sample brackets them" {
+    labelled awkward 5000 >items
+    load_file "$C" items
+    get "$C/stats"
+    labelled stats items "$BODY"
+}
+
 @test "statistics leave out deleted items and those that a filter does" {
     labelled awkward 400 >items
     load_file "$C" items
