@@ -98,7 +98,8 @@ static cistern_status list_one(struct request *request, const char *name, size_t
         write_description(out, name, &description);
         return CISTERN_OK;
     }
-    cistern_buffer_printf(out, "{\"name\":\"%s\",\"status\":\"damaged\",\"message\":", name);
+    cistern_buffer_printf(out, "{\"name\":\"%s\",\"status\":\"%s\",\"message\":", name,
+                          status == CISTERN_EDAMAGED ? "damaged" : "unloaded");
     cistern_write_string(out, cistern_text_of(request->err.message));
     cistern_write_raw(out, "}");
     return CISTERN_OK;

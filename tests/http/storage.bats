@@ -111,6 +111,17 @@ fill_the_disk() {
     store broken '{"text": "afresh"}'
 }
 
+@test "a collection that does not fit in memory is unloaded, not damaged" {
+    need_one_machine
+    start_daemon
+    seq 200000 | sed 's/.*/{"set": [&, 0]}/' >items
+    load_file large items
+    stop_daemon
+    start_daemon --max-memory 16M
+    get /v1/collections
+    expect '.collections[0].status' '"unloaded"'
+}
+
 @test "a second daemon on the same folder is refused, and the first goes on" {
     need_one_machine
     start_daemon

@@ -1,7 +1,7 @@
 // A collection's page: its heading, its tabs, and deleting it.
 import { pathOf, request } from "./api.js";
 import { curlBox } from "./curl.js";
-import { button, el, empty, muted, problem, row, runner } from "./dom.js";
+import { button, el, empty, problem, row, runner } from "./dom.js";
 import { duplicatesView } from "./duplicates.js";
 import { bytes, count } from "./format.js";
 import { labelsView } from "./labels.js";
@@ -20,7 +20,7 @@ const TABS = [
 ];
 
 export function summaryOf({ count: n, type, dim, shingle, metric, memory_bytes, status }) {
-  if (status === "damaged") return "damaged";
+  if (n === undefined) return status;
   const kind = dim ? `${dim} dimensions` : type;
   const state = status === "optimizing" && "optimizing the index…";
   return [count(n, "item"), kind, shingle, metric, bytes(memory_bytes), state].filter(Boolean).join(" · ");
@@ -60,9 +60,7 @@ export async function collectionView(app, leaving, { name, tab: path, parameters
   if (!collection) {
     return empty(`There is no collection "${name}"`, el("a", { href: "#new" }, "Create a collection"));
   }
-  if (collection.status === "damaged") {
-    return [heading(collection, leaving), problem(collection), muted("Restore it from a snapshot, or delete it.")];
-  }
+  if (collection.message) return [heading(collection, leaving), problem(collection)];
   const tab = TABS.find((each) => each.path === path) ?? TABS[0];
   const link = (each) =>
     el("a", { href: `#/${name}/${each.path}`, "aria-current": each === tab && "page" }, each.label);

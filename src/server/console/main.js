@@ -26,7 +26,7 @@ function showCollections() {
   const list = document.getElementById("collections");
   const focused = list.contains(document.activeElement) && document.activeElement.hash;
   const entry = ({ name, count, status }) => {
-    const size = el("small", {}, status === "damaged" ? status : whole(count));
+    const size = el("small", {}, count === undefined ? status : whole(count));
     const current = name === currentPlace().name && "true";
     return el("li", {}, el("a", { href: `#/${name}`, "aria-current": current }, el("span", {}, name), size));
   };
