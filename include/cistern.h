@@ -366,7 +366,8 @@ CISTERN_API cistern_status cistern_dedup(cistern *db, cistern_results **out, con
                                          const cistern_duplicate_options *options, bool dry_run,
                                          cistern_error *err);
 
-/* A cursor walks the collection as it was when the cursor was made, in the order written. */
+/* A cursor walks the collection as it was when the cursor was made, in the order written. Making
+ * one that searches, just after a large load, first does what cistern_optimize() does. */
 typedef struct cistern_cursor cistern_cursor;
 
 /* *answer is NULL at the end, and otherwise lives until the next call. */

@@ -40,6 +40,25 @@ static inline void cistern_bitset_and(uint64_t *bits, const uint64_t *other, siz
         bits[i] &= other[i];
 }
 
+/* Adds up pairs, nibbles and then bytes: every instruction set does that in vectors, and a build
+ * for any x86-64 would call a function for each word's popcount. */
+static inline size_t cistern_bitset_count(const uint64_t *bits, size_t n_words)
+{
+    uint64_t count = 0;
+
+#pragma omp simd reduction(+ : count)
+    for (size_t i = 0; i < n_words; i++) {
+        uint64_t sums = bits[i] - (bits[i] >> 1 & 0x5555555555555555);
+
+        sums = (sums & 0x3333333333333333) + (sums >> 2 & 0x3333333333333333);
+        sums = (sums + (sums >> 4)) & 0x0f0f0f0f0f0f0f0f;
+        sums += sums >> 8;
+        sums += sums >> 16;
+        count += (sums + (sums >> 32)) & 0x7f;
+    }
+    return count;
+}
+
 static inline bool cistern_bitset_any(const uint64_t *bits, size_t n_words)
 {
     for (size_t i = 0; i < n_words; i++)

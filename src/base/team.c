@@ -26,6 +26,7 @@ struct cistern_team {
     unsigned threads;
     bool background, started;
     atomic_bool cancelled;
+    const atomic_bool *heeded;
     pthread_t owner;
     pthread_mutex_t lock;
     pthread_cond_t work_came, helper_left;
@@ -41,8 +42,8 @@ void cistern_lower_priority(void)
 static cistern_status run_grain(struct cistern_team *team, const struct loop *loop, size_t begin,
                                 cistern_error *err)
 {
-    if (team && atomic_load_explicit(&team->cancelled, memory_order_relaxed))
-        return cistern_fail(err, CISTERN_ECANCELLED, "the database is closing");
+    if (team && (team->cancelled || (team->heeded && *team->heeded)))
+        return cistern_fail(err, CISTERN_ECANCELLED, "the work is no longer wanted");
     return loop->body(loop->context, begin, CISTERN_MIN(begin + loop->grain, loop->n), err);
 }
 
@@ -155,6 +156,11 @@ unsigned cistern_team_size(const struct cistern_team *team)
 void cistern_team_cancel(struct cistern_team *team)
 {
     atomic_store(&team->cancelled, true);
+}
+
+void cistern_team_heed(struct cistern_team *team, const atomic_bool *stop)
+{
+    team->heeded = stop;
 }
 
 static void share_loop(struct cistern_team *team, struct loop *loop)

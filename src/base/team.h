@@ -7,6 +7,7 @@
 #define CISTERN_BASE_TEAM_H
 
 #include <cistern.h>
+#include <stdatomic.h>
 
 struct cistern_team;
 
@@ -20,6 +21,9 @@ unsigned cistern_team_size(const struct cistern_team *team);
 
 /* Makes the loops that are running, and all later ones, fail with CISTERN_ECANCELLED. */
 void cistern_team_cancel(struct cistern_team *team);
+
+/* Makes loops fail likewise once *stop is set; NULL ends that. Only for a team with one caller. */
+void cistern_team_heed(struct cistern_team *team, const atomic_bool *stop);
 
 /* Does [begin, end): one grain, or less at the end. `err` is never NULL. */
 typedef cistern_status cistern_loop_body(void *context, size_t begin, size_t end,

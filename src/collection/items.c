@@ -10,6 +10,14 @@ struct upsert {
     size_t n;
 };
 
+/* A collection's first segment may stay its only one. */
+static enum cistern_grade grade_of_upsert(const struct cistern_collection *collection)
+{
+    if (collection->db->cluster)
+        return CISTERN_UNINDEXED;
+    return atomic_load(&collection->next_key) > 1 ? CISTERN_PASSING : CISTERN_QUICK;
+}
+
 static cistern_status upsert_into(struct cistern_collection *collection, void *context,
                                   cistern_error *err)
 {
@@ -17,8 +25,7 @@ static cistern_status upsert_into(struct cistern_collection *collection, void *c
     struct cistern_segment *segment;
 
     CISTERN_TRY(cistern_prepare(collection, &segment, upsert->items, sizeof *upsert->items,
-                                upsert->n,
-                                collection->db->cluster ? CISTERN_UNINDEXED : CISTERN_QUICK, err));
+                                upsert->n, grade_of_upsert(collection), err));
     return cistern_write_rows(collection, segment, err);
 }
 

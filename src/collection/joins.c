@@ -2,6 +2,7 @@
 
 #include "collection/catalog.h"
 #include "collection/cluster.h"
+#include "collection/upkeep.h"
 
 struct order {
     cistern_cursor **out;
@@ -28,6 +29,8 @@ static cistern_status open_walk(struct cistern_walk *walk, struct cistern_collec
             own->name.text, other->name.text);
     if (own->db->cluster)
         return own->db->cluster->tour(own, walk, other, options->filter, err);
+    if (walk->kind != CISTERN_WALK_ITEMS)
+        cistern_upkeep_before_walk(other ? other : own);
     if (other)
         CISTERN_TRY(cistern_scope_open(&walk->against, other, options->filter, err));
     CISTERN_TRY(cistern_scope_open(&walk->scope, own, options->filter, err));

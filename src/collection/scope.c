@@ -15,15 +15,12 @@ struct cistern_passing {
 /* Turns the rows that pass into the rows to skip, and returns how many are left. */
 static size_t invert(uint64_t *bits, const uint64_t *dead, size_t n_words)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < n_words; i++) {
-        uint64_t left = dead ? bits[i] & ~dead[i] : bits[i];
-
-        count += (size_t)__builtin_popcountll(left);
-        bits[i] = ~left;
-    }
-    return count;
+#pragma omp simd
+    for (size_t i = 0; i < n_words; i++)
+        bits[i] = ~bits[i];
+    if (dead)
+        cistern_bitset_or(bits, dead, n_words);
+    return 64 * n_words - cistern_bitset_count(bits, n_words);
 }
 
 static cistern_status apply_filter(struct cistern_scope *scope, const struct cistern_filter *filter,
@@ -124,14 +121,22 @@ void cistern_scope_close(struct cistern_scope *scope)
     *scope = (struct cistern_scope){ 0 };
 }
 
+static const uint64_t *skipped(const struct cistern_scope *scope, size_t part)
+{
+    return scope->passing ? scope->passing[part].skip
+                          : cistern_dead_rows(&scope->view->parts[part]);
+}
+
 struct cistern_target cistern_scope_target(const struct cistern_scope *scope, size_t at)
 {
     const struct cistern_part *part = &scope->view->parts[at];
 
+    if (!part->segment->read)
+        part->segment->read = true;
     return (struct cistern_target){
         .rows = part->segment->rows,
         .copies = &part->segment->copies,
-        .skip = scope->passing ? scope->passing[at].skip : cistern_dead_rows(part),
+        .skip = skipped(scope, at),
         .n_unskipped = scope->passing ? scope->passing[at].count : part->n_live,
         .excluded = SIZE_MAX,
     };
@@ -140,10 +145,10 @@ struct cistern_target cistern_scope_target(const struct cistern_scope *scope, si
 bool cistern_scope_seek(const struct cistern_scope *scope, struct cistern_place *place)
 {
     for (; place->part < scope->view->n_parts; place->part++, place->row = 0) {
-        struct cistern_target target = cistern_scope_target(scope, place->part);
+        size_t n_rows = scope->view->parts[place->part].segment->rows->n;
 
-        place->row = (uint32_t)cistern_next_clear(target.skip, place->row, target.rows->n);
-        if (place->row < target.rows->n)
+        place->row = (uint32_t)cistern_next_clear(skipped(scope, place->part), place->row, n_rows);
+        if (place->row < n_rows)
             return true;
     }
     return false;

@@ -14,6 +14,7 @@
 
 enum cistern_grade {
     CISTERN_UNINDEXED, /* While loading. */
+    CISTERN_PASSING,   /* Soon to be merged: one index, the cheapest. */
     CISTERN_QUICK,     /* What a writer can wait for: no training or calibration. */
     CISTERN_FINISHED
 };
@@ -37,7 +38,9 @@ struct cistern_segment {
     enum cistern_grade grade;
     size_t bytes;
     double born;
-    bool claimed; /* By a merge. Under the collection's lock. */
+    bool claimed;     /* By a merge. Under the collection's lock. */
+    atomic_bool read; /* By a search, so that merging it would make searches quicker. */
+    struct cistern_charge model_charge;
 
     /* See leaves.h. */
     pthread_mutex_t filing;

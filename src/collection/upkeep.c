@@ -11,6 +11,7 @@
 enum {
     SMALL_BYTES = 2 << 20, /* The most that a writer merges, in a millisecond or two. */
     MOST_BACKLOG = 16,     /* Larger segments, past which writers help the background thread. */
+    UNREAD_A_BACKLOG = 8,  /* Segments that no search has read, and that count as one of those. */
     WORTH_FINISHING = 32768,
 
     /* Merging spilled rows copies their files, and for a while doubles the memory that they need.
@@ -19,9 +20,8 @@ enum {
 };
 
 struct policy {
-    double
-        later_share; /* A part merges with the later ones when they have this share of its rows. */
-    double dead_share; /* Past this, a part is rewritten alone. */
+    double later_share; /* A part merges with later ones that have this share of its rows. */
+    double dead_share;  /* Past this, a part is rewritten alone. */
     size_t least_to_finish;
     enum cistern_grade grade;
     size_t most_bytes; /* 0: as much as memory allows. */
@@ -29,6 +29,7 @@ struct policy {
 
 static const struct policy tidy = { 2, 0.5, SIZE_MAX, CISTERN_QUICK, SMALL_BYTES };
 static const struct policy busy = { 3, 0.5, WORTH_FINISHING, CISTERN_FINISHED };
+static const struct policy unread = { 48, 0.5, SIZE_MAX, CISTERN_PASSING };
 static const struct policy quiet = { 1.0 / 32, 1.0 / 8, 0, CISTERN_FINISHED };
 static const struct policy thorough = { 0, 0, 0, CISTERN_FINISHED };
 
@@ -56,30 +57,45 @@ static bool due_alone(const struct cistern_part *part, const struct policy *poli
             settled);
 }
 
-/* Looks among the first `n_parts` for the oldest run that is due. With `lock` held. */
-static bool choose(struct cistern_run *run, const struct cistern_collection *collection,
-                   size_t n_parts, const struct policy *policy)
+static size_t most_merge_bytes(const cistern *db, const struct policy *policy)
 {
     /* The cap keeps a segment's rows and tokens well within 32 bits. */
-    size_t most = CISTERN_MIN(collection->db->budget.limit / 4, (size_t)16 << 30);
+    size_t most = CISTERN_MIN(db->budget.limit / 4, (size_t)16 << 30);
+
+    most = policy->most_bytes ? CISTERN_MIN(most, policy->most_bytes) : most;
+    return db->spill ? CISTERN_MIN(most, MOST_SPILLED_BYTES) : most;
+}
+
+struct job {
+    struct cistern_run run;
+    enum cistern_grade grade;
+};
+
+/* Looks among the first `n_parts` for the oldest run that is due. With `lock` held. */
+static bool choose(struct job *job, const struct cistern_collection *collection, size_t n_parts,
+                   const struct policy *usual)
+{
+    size_t most = most_merge_bytes(collection->db, usual);
     const struct cistern_part *parts = collection->view->parts;
     double now = cistern_now();
 
-    most = policy->most_bytes ? CISTERN_MIN(most, policy->most_bytes) : most;
-    most = collection->db->spill ? CISTERN_MIN(most, MOST_SPILLED_BYTES) : most;
     for (size_t begin = 0, end; begin < n_parts; begin++) {
         size_t bytes = merge_bytes(&parts[begin]), later = 0;
 
-        if (parts[begin].segment->claimed || (policy->most_bytes && bytes > most))
+        if (parts[begin].segment->claimed || (usual->most_bytes && bytes > most))
             continue;
         for (end = begin + 1; end < n_parts && !parts[end].segment->claimed; end++) {
             if ((bytes += merge_bytes(&parts[end])) > most)
                 break;
             later += parts[end].n_live;
         }
+        /* An index that nobody reads is wasted, if a larger merge will replace it. */
+        const struct policy *policy =
+            usual == &busy && !parts[begin].segment->read && bytes <= most ? &unread : usual;
+
         if ((double)later < policy->later_share * (double)parts[begin].n_live)
             end = begin + 1;
-        *run = (struct cistern_run){ collection->view, begin, end };
+        *job = (struct job){ { collection->view, begin, end }, policy->grade };
         if (end - begin > 1 || due_alone(&parts[begin], policy, now))
             return true;
     }
@@ -93,14 +109,15 @@ static void set_claims(const struct cistern_run *run, bool claimed)
 }
 
 /* Called, and returns, with `lock` held. */
-static cistern_status merge_run(struct cistern_collection *collection, struct cistern_run *run,
-                                enum cistern_grade grade, struct cistern_team *team,
-                                cistern_error *err)
+static cistern_status do_job(struct cistern_collection *collection, const struct job *job,
+                             struct cistern_team *team, cistern_error *err)
 {
+    const struct cistern_run *run = &job->run;
+
     cistern_view_share(run->view);
     set_claims(run, true);
     pthread_mutex_unlock(&collection->lock);
-    cistern_status status = cistern_merge(collection, run, grade, team, err);
+    cistern_status status = cistern_merge(collection, run, job->grade, team, err);
 
     /* Searches take the lock, so the old segments are freed outside it. */
     pthread_mutex_lock(&collection->lock);
@@ -123,11 +140,11 @@ static bool any_claimed(const struct cistern_view *view, size_t n_parts)
 
 bool cistern_upkeep_due(struct cistern_collection *collection)
 {
-    struct cistern_run run;
+    struct job job;
 
     pthread_mutex_lock(&collection->lock);
     size_t n_parts = collection->view->n_parts;
-    bool due = any_claimed(collection->view, n_parts) || choose(&run, collection, n_parts, &quiet);
+    bool due = any_claimed(collection->view, n_parts) || choose(&job, collection, n_parts, &quiet);
     pthread_mutex_unlock(&collection->lock);
     return due;
 }
@@ -138,9 +155,13 @@ static size_t backlog(const struct cistern_view *view)
 {
     size_t n = 0;
 
-    for (size_t i = 0; i < view->n_parts; i++)
-        n += !view->parts[i].segment->claimed && view->parts[i].segment->bytes > SMALL_BYTES / 4;
-    return n;
+    for (size_t i = 0; i < view->n_parts; i++) {
+        const struct cistern_segment *segment = view->parts[i].segment;
+
+        if (!segment->claimed && segment->bytes > SMALL_BYTES / 4)
+            n += segment->read ? UNREAD_A_BACKLOG : 1;
+    }
+    return n / UNREAD_A_BACKLOG;
 }
 
 static void wake(struct cistern_upkeep *upkeep)
@@ -154,17 +175,20 @@ static void wake(struct cistern_upkeep *upkeep)
 
 void cistern_upkeep_after_write(struct cistern_collection *collection)
 {
-    struct cistern_run run;
+    struct job job;
 
     if (collection->phase == CISTERN_LOADING)
         return;
     pthread_mutex_lock(&collection->lock);
-    const struct policy *policy = backlog(collection->view) > MOST_BACKLOG ? &busy : &tidy;
-    enum cistern_grade grade = collection->phase == CISTERN_SERVING ? policy->grade : CISTERN_QUICK;
+    size_t n_parts = collection->view->n_parts;
+    bool behind = backlog(collection->view) > MOST_BACKLOG;
 
-    /* The write is safe already. If this fails, the background thread tries again. */
-    if (choose(&run, collection, collection->view->n_parts, policy))
-        merge_run(collection, &run, grade, collection->db->team, NULL);
+    if ((behind && choose(&job, collection, n_parts, &busy)) ||
+        choose(&job, collection, n_parts, &tidy)) {
+        job.grade = collection->phase == CISTERN_SERVING ? job.grade : CISTERN_UNINDEXED;
+        /* The write is safe already. If this fails, the background thread tries again. */
+        do_job(collection, &job, collection->db->team, NULL);
+    }
     pthread_mutex_unlock(&collection->lock);
     wake(&collection->db->upkeep);
 }
@@ -182,7 +206,7 @@ cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cist
 {
     uint64_t horizon = atomic_load(&collection->next_key);
     cistern_status status = CISTERN_OK;
-    struct cistern_run run;
+    struct job job;
 
     pthread_mutex_lock(&collection->lock);
     while (status == CISTERN_OK) {
@@ -190,13 +214,26 @@ cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cist
 
         if (any_claimed(collection->view, n_parts))
             pthread_cond_wait(&collection->merge_ended, &collection->lock);
-        else if (choose(&run, collection, n_parts, &thorough))
-            status = merge_run(collection, &run, thorough.grade, collection->db->team, err);
+        else if (choose(&job, collection, n_parts, &thorough))
+            status = do_job(collection, &job, collection->db->team, err);
         else
             break;
     }
     pthread_mutex_unlock(&collection->lock);
     return status;
+}
+
+void cistern_upkeep_before_walk(struct cistern_collection *collection)
+{
+    struct cistern_view *view = cistern_collection_view(collection);
+    size_t count = cistern_view_count(view), unfinished = 0;
+
+    for (const struct cistern_part *part = view->parts; part < view->parts + view->n_parts; part++)
+        unfinished += part->segment->grade == CISTERN_FINISHED ? 0 : part->n_live;
+    cistern_view_free(view);
+    /* If this fails, the walk is only slower. */
+    if (unfinished >= WORTH_FINISHING && unfinished > count / 8)
+        cistern_upkeep_finish(collection, NULL);
 }
 
 cistern_status cistern_optimize(cistern *db, const char *name, cistern_error *err)
@@ -214,19 +251,21 @@ cistern_status cistern_optimize(cistern *db, const char *name, cistern_error *er
 /* Does at most one merge. True if more is due. */
 static bool tend(struct cistern_collection *collection)
 {
-    struct cistern_run run;
+    struct job job;
     cistern_status status = CISTERN_OK;
+    struct cistern_team *team = collection->db->background_team;
     cistern_error error;
 
+    cistern_team_heed(team, &collection->dropped);
     pthread_mutex_lock(&collection->lock);
     double now = cistern_now();
     bool failed_before = collection->rest_until != 0;
     const struct policy *policy = now - collection->written_at > PAUSE_SECONDS ? &quiet : &busy;
 
     if (now >= collection->rest_until &&
-        choose(&run, collection, collection->view->n_parts, policy))
-        status =
-            merge_run(collection, &run, policy->grade, collection->db->background_team, &error);
+        choose(&job, collection, collection->view->n_parts, policy))
+        status = do_job(collection, &job, team, &error);
+    cistern_team_heed(team, NULL);
     pthread_mutex_unlock(&collection->lock);
     if (status != CISTERN_OK && status != CISTERN_ECANCELLED && !failed_before)
         cistern_log(&collection->db->log, "cannot optimize collection \"%s\" for now: %s",

@@ -1,6 +1,6 @@
 /* When to merge. Writers tidy away small segments; a background thread does the rest, a little
- * while writes go on and thoroughly once they pause. A merge claims its segments, so several may
- * run at once. */
+ * while writes go on, less still if nobody searches, and thoroughly once they pause. A merge claims
+ * its segments, so several may run at once. */
 #ifndef CISTERN_COLLECTION_UPKEEP_H
 #define CISTERN_COLLECTION_UPKEEP_H
 
@@ -16,5 +16,9 @@ bool cistern_upkeep_due(struct cistern_collection *collection);
 
 /* Merges and indexes all that has been written so far, on the caller's thread. */
 cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cistern_error *err);
+
+/* The same if much is unindexed, as after a load. A walk keeps its view, and searches it for every
+ * item, so it would gain nothing from the background thread. */
+void cistern_upkeep_before_walk(struct cistern_collection *collection);
 
 #endif
