@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from . import cache
 from .data import DATASETS
+from .suites import everything
+from .suites.everything.corpus import KINDS
 
 DENSE = ("fashion", "minilm", "sift")
 TEXT = ("descriptions", "glosses", "linux")
@@ -39,6 +41,7 @@ SUITES = {
     "soak": ("minilm",),
     "cluster": ("minilm", "sift"),
     "servers": ("fashion", "minilm"),
+    "everything": ("lines",),
     "gpu": ("sift", "lines"),
 }
 
@@ -57,6 +60,10 @@ def arguments() -> argparse.Namespace:
     add("--build", type=Path, default=cache.REPOSITORY / "build", help="default: build")
     add("--fresh", action="store_true", help="build and sweep the peers again")
     add("--peers-only", action="store_true", help="leave Cistern out")
+    add = parser.add_argument_group("for the suite everything").add_argument
+    add("--kinds", nargs="+", metavar="KIND", choices=KINDS, default=KINDS, help=" ".join(KINDS))
+    add("--sizes", nargs="+", metavar="N", type=int, default=everything.SIZES, help="up to 1000000")
+    add("--rows", metavar="REGEX", default="", help="only rows whose names match")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no suite {unknown.pop()}; choose from {', '.join(SUITES)}")
@@ -76,10 +83,15 @@ def main() -> None:
             cache.forget(f"peers/{suite}/{name}")
         data = DATASETS[name]
         cache.log(f"{suite}: {data.folder}")
-        if suite != "prepare":
-            module = importlib.import_module(f".suites.{suite.replace('-', '_')}", __package__)
-            with threadpool_limits(1):  # Work that is meant for all cores asks for them.
-                module.run(data, None if options.peers_only else options.build.resolve())
+        if suite == "prepare":
+            continue
+        module = importlib.import_module(f".suites.{suite.replace('-', '_')}", __package__)
+        build = None if options.peers_only else options.build.resolve()
+        with threadpool_limits(1):  # Work that is meant for all cores asks for them.
+            if module is not everything:
+                module.run(data, build)
+            elif build:
+                everything.run(build, everything.Choice(options.kinds, options.sizes, options.rows))
 
 
 if __name__ == "__main__":

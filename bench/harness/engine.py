@@ -99,10 +99,13 @@ class Items:
         self.array[field]["data"] = self._pointers(joined, sizes.cumsum() - sizes)
         self.array[field]["size"] = sizes
 
+    def described(self, metadata: Sequence[bytes]) -> Self:
+        self._texts("metadata", metadata)
+        return self
+
     def grouped(self, groups: Iterable[int]) -> Self:
         """Gives each item the metadata {"group": its group}."""
-        self._texts("metadata", [b'{"group":%d}' % group for group in groups])
-        return self
+        return self.described([b'{"group":%d}' % group for group in groups])
 
     @classmethod
     def of(cls, data: Dataset, part: str, kind: str = "") -> Self:

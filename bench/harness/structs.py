@@ -152,6 +152,15 @@ Stats = struct(
     **dict.fromkeys(("mean", "variance", "stdev", "median", "matrix"), POINTER(c_double)),
     sizes=c_double * 8,
 )
+Info = struct(
+    "info",
+    instructions=c_char_p,
+    device=c_void_p,
+    threads=c_uint,
+    **dict.fromkeys(("max_memory", "used_memory", "cpu_batches", "opencl_batches"), c_uint64),
+    **dict.fromkeys(("device_fallbacks", "device_memory", "commits", "merges"), c_uint64),
+    **dict.fromkeys(("max_item_memory", "item_memory"), c_uint64),
+)
 
 
 def check_layout() -> None:
