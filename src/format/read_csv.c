@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <utf8proc.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -240,13 +241,27 @@ static bool is_number(cistern_text cell)
            (cell.size <= 18 || memchr(cell.data, '.', cell.size));
 }
 
-/* Such as 12,5 or 1,234.5, whose value depends on the country. */
-static bool is_local_number(cistern_text cell)
+/* Such as 12,5 or 1,234.5, whose value depends on the country; or $12 or 5%. A date is not. */
+static bool is_dressed_number(cistern_text cell)
 {
-    for (size_t i = 0; i < cell.size; i++)
-        if (!strchr("0123456789,.- \u00a0\u202f", cell.data[i]))
+    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)cell.data;
+    bool has_digit = false, dressed = false;
+
+    for (utf8proc_ssize_t at = 0, end = (utf8proc_ssize_t)cell.size, size; at < end; at += size) {
+        utf8proc_int32_t code;
+
+        if ((size = utf8proc_iterate(bytes + at, end - at, &code)) <= 0)
             return false;
-    return memchr(cell.data, ',', cell.size);
+
+        utf8proc_category_t category = utf8proc_category(code);
+        if (category == UTF8PROC_CATEGORY_ND)
+            has_digit = true;
+        else if (category == UTF8PROC_CATEGORY_SC || code == ',' || code == '%')
+            dressed = true;
+        else if (category != UTF8PROC_CATEGORY_ZS && code != '.' && code != '-')
+            return false;
+    }
+    return has_digit && dressed;
 }
 
 static bool is_metadata(const struct table *table, size_t column, cistern_text cell)
@@ -259,7 +274,7 @@ static void tally(struct column *column, cistern_text cell, uint64_t line)
     bool number = is_number(cell);
 
     column->n_filled++;
-    column->n_numeric += number || is_local_number(cell);
+    column->n_numeric += number || is_dressed_number(cell);
     if (!number && !column->text_line) {
         column->text_line = line;
         snprintf(column->text, sizeof column->text, "%.*s", CISTERN_QUOTE(cell));

@@ -22,10 +22,11 @@ import() { exits "$1" import --url "$URL" "${@:2}"; }
 
 @test "a column of numbers that has to stay text is pointed out" {
     start_daemon
-    lines a.csv 'text;price;size;day' 'a;12,5;1;31.1.2024' 'b;7,25;n/a;1.2.2024'
+    lines a.csv 'text;price;size;day;fee' 'a;12,5;1;31.1.2024;€3' 'b;7,25;n/a;1.2.2024;4.5%'
     import 0 notes a.csv
     said 'a.csv, line 2: the column "price" stays text, because "12,5" is not a plain number'
     said 'a.csv, line 3: the column "size" stays text, because "n/a"'
+    said 'a.csv, line 2: the column "fee" stays text, because "€3"'
     run ! grep day err
 }
 

@@ -8,7 +8,7 @@ import { asText, exactNumber, isObject } from "./json.js";
 import { lineError } from "./lines.js";
 
 const NUMBER = /^-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?$/;
-const LIKE_A_NUMBER = /^[-+]?[\p{Nd}.,\s]+$/u;
+const LIKE_A_NUMBER = /^[-+]?[\p{Nd}\p{Sc}%.,\s]+$/u;
 
 function isBlank(value) {
   return value === undefined || value === null || (value.trim?.() ?? value).length === 0;
