@@ -120,8 +120,12 @@ class Bounds:
 
     @property
     def an_item(self) -> Bound:
-        """Indexing one item, which is also what it takes to read a query."""
         return self.index * (1 / self.n)
+
+    @property
+    def query(self) -> Bound:
+        """Two calls, and the sorting of tokens, which the inverted index has done for it."""
+        return self.call * 2 if self.dense else self.call * 2 + self.an_item
 
     @cached_property
     def _lines(self) -> list[bytes]:

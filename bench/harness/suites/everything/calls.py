@@ -211,16 +211,16 @@ ROWS = (
     Row("load", "create, upsert, optimize", lambda s: s.load,
         lambda b: b.store + b.index, LOAD, 1, needed=True),
 
-    search_row("top 10", lambda b: b.call + b.top, SEARCH),
-    search_row("top 1,000", lambda b: b.call + b.top * 10, SEARCH, k=1000),
-    search_row("exact top 10", lambda b: b.call + b.top, SEARCH, recall=1),
-    search_row("threshold", lambda b: b.call + b.threshold, TABLES, threshold=True),
+    search_row("top 10", lambda b: b.query + b.top, SEARCH),
+    search_row("top 1,000", lambda b: b.query + b.top * 10, SEARCH, k=1000),
+    search_row("exact top 10", lambda b: b.query + b.top, SEARCH, recall=1),
+    search_row("threshold", lambda b: b.query + b.threshold, TABLES, threshold=True),
     search_row("containment", unfiltered, SEARCH, measure=1, types=TOKENS),
     Row("by id", "search", Library.search_by_id, unfiltered, SEARCH),
     Row("batch", "search", lambda s: s.batch("search", "results_free", None),
         lambda b: unfiltered(b) * b.batch, SEARCH),
     Row("first filter", "search", lambda s: s.search(FILTERS["half"], warm=False),
-        lambda b: b.metadata, LOAD, 1),
+        lambda b: b.metadata + unfiltered(b), LOAD, 1),
     *(search_row(f"filter {name}", unfiltered, SEARCH, where=where)
       for name, where in FILTERS.items()),
 

@@ -125,7 +125,7 @@ class Surface:
             for row in (row for row in rows if row.needed or row in chosen):
                 step = row.prepare(stage)
                 before = stage.reset_peak()
-                seconds = mean_seconds(step, row.most_steps)
+                seconds = mean_seconds(step, min(row.most_steps, corpus.kind.spare))
                 peak = max(stage.peak() - before, 0)
                 setting.bounds.timed[f"{self.name}: {row.name}"] = seconds
                 if row in chosen:
