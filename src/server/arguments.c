@@ -211,11 +211,16 @@ static cistern_status read_url_pair(struct request *request, char *value)
     CISTERN_TRY(url_decode(&text, value, true, &request->err));
     if (parameter->kind != ITEM_FIELD)
         return set_value(request, parameter, text);
-    if (field != CISTERN_ID_FIELD)
-        return url_content(&arguments->item, (cistern_type)field, value, text.size, &request->arena,
-                           &request->err);
-    arguments->item.id = text;
-    return CISTERN_OK;
+    if (field == CISTERN_ID_FIELD) {
+        arguments->item.id = text;
+        return CISTERN_OK;
+    }
+
+    cistern_status status = url_content(&arguments->item, (cistern_type)field, value, text.size,
+                                        &request->arena, &request->err);
+    if (status != CISTERN_OK)
+        request_locate(request, "\"%s\"", name);
+    return status;
 }
 
 cistern_status arguments_from_url(struct request *request, char *query)

@@ -10,7 +10,8 @@ struct http {
     struct MHD_Daemon *daemon;
 };
 
-/* Serves the listening socket, which stays the caller's. `cert` and `key` are PEM, or NULL. */
+/* Serves the listening socket, which stays the caller's unless this fails: the library then closes
+ * it. `cert` and `key` are PEM, or NULL. */
 cistern_status http_start(struct http *http, struct service *service, int listener,
                           const char *cert, const char *key, cistern_error *err);
 

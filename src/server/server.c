@@ -158,10 +158,14 @@ static cistern_status start(struct server *server, cistern_error *err)
     allow_many_files();
     CISTERN_TRY(read_tls_files(server, err));
     CISTERN_TRY(open_listener(server, err));
-    CISTERN_TRY(http_start(&server->http, &server->service, server->listener, server->cert,
-                           server->key, err));
-    announce(server);
-    return CISTERN_OK;
+
+    cistern_status status = http_start(&server->http, &server->service, server->listener,
+                                       server->cert, server->key, err);
+    if (status == CISTERN_OK)
+        announce(server);
+    else
+        server->listener = -1;
+    return status;
 }
 
 cistern_status server_start(struct server **out, const struct server_options *options,
