@@ -129,15 +129,28 @@ static const char *spill_folder(const cistern *db)
     return folder && *folder ? folder : "/var/tmp";
 }
 
+static cistern_status note_loss(struct cistern_collection *collection, cistern_status status,
+                                cistern_error *err)
+{
+    if (status == CISTERN_ENOTFOUND)
+        atomic_store(&collection->dropped, true);
+    return cistern_word_damage(status, collection->name.text, err);
+}
+
+cistern_status cistern_gather_select(struct cistern_visit *visit,
+                                     struct cistern_collection *collection,
+                                     struct cistern_selection selection, cistern_error *err)
+{
+    return note_loss(collection, cistern_visit_select(visit, selection, err), err);
+}
+
 static cistern_status append_page(struct cistern_visit *visit, struct gathering gathering,
                                   cistern_error *err)
 {
     struct cistern_loader loader = { .take = take, .context = &gathering };
     cistern_status status = cistern_visit_page(visit, &loader, err);
 
-    if (status == CISTERN_ENOTFOUND)
-        atomic_store(&gathering.collection->dropped, true);
-    return cistern_word_damage(status, gathering.collection->name.text, err);
+    return note_loss(gathering.collection, status, err);
 }
 
 cistern_status cistern_gather_page(struct cistern_visit *visit, struct cistern_view **out,
@@ -160,7 +173,7 @@ cistern_status cistern_gather(struct cistern_visit *visit, struct cistern_view *
 {
     struct cistern_view *view;
 
-    CISTERN_TRY(cistern_visit_select(visit, selection, err));
+    CISTERN_TRY(cistern_gather_select(visit, collection, selection, err));
     CISTERN_TRY(cistern_gather_page(visit, &view, collection, err));
 
     cistern_status status = CISTERN_OK;

@@ -45,7 +45,10 @@ cistern_status cistern_moment_gather(struct cistern_moment *moment, struct ciste
 cistern_status cistern_lengthen(struct cistern_view **view, struct cistern_segment *segment,
                                 cistern_error *err);
 
-/* The next page of the visit's selection, in a new view without indexes. */
+/* Starts a selection, and gives its next page in a new view without indexes. */
+cistern_status cistern_gather_select(struct cistern_visit *visit,
+                                     struct cistern_collection *collection,
+                                     struct cistern_selection selection, cistern_error *err);
 cistern_status cistern_gather_page(struct cistern_visit *visit, struct cistern_view **out,
                                    struct cistern_collection *collection, cistern_error *err);
 

@@ -199,7 +199,7 @@ static cistern_status start(struct tour *tour, cistern_error *err)
         if (!(tour->claimed = cistern_array_new(&own->db->budget, n_words, sizeof(uint64_t), err)))
             return CISTERN_ENOMEM;
     }
-    CISTERN_TRY(cistern_visit_select(&tour->visit, (struct cistern_selection){ 0 }, err));
+    CISTERN_TRY(cistern_gather_select(&tour->visit, own, (struct cistern_selection){ 0 }, err));
     return turn_page(tour, err);
 }
 

@@ -200,14 +200,30 @@ static cistern_status settings_from(cistern_settings *out, const cistern_item *f
     return cistern_settle(out, &shape, err);
 }
 
+/* A node's write learns under its lock whether the name has passed on, so it need not ask first.
+ * Only a refusal may come from settings that are out of date. */
+static bool change_unasked(cistern *db, cistern_status *status, const char *name,
+                           cistern_change *change, void *context, cistern_error *err)
+{
+    struct cistern_collection *collection = db->cluster ? cistern_catalog_peek(db, name) : NULL;
+
+    *status = collection ? change(collection, context, err) : CISTERN_ENOTFOUND;
+    cistern_collection_free(collection);
+    return *status != CISTERN_ENOTFOUND && *status != CISTERN_EINVAL;
+}
+
 cistern_status cistern_catalog_change(cistern *db, const char *name, const cistern_item *first,
                                       cistern_change *change, void *context, cistern_error *err)
 {
+    cistern_status status;
+
+    if (change_unasked(db, &status, name, change, context, err))
+        return status;
     for (;;) {
         struct cistern_collection *collection = NULL;
-        cistern_status status = find(db, &collection, name, false, err);
         bool again;
 
+        status = find(db, &collection, name, false, err);
         if (status == CISTERN_ENOTFOUND && first) {
             cistern_settings settings;
 

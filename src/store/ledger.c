@@ -110,8 +110,8 @@ static struct cistern_head head_at(const struct cistern_session *session, int ro
 static cistern_status read_head(struct cistern_session *session, struct cistern_head *out,
                                 const char *name, cistern_error *err)
 {
-    CISTERN_TRY(
-        cistern_session_query_usual(session, HEADS "WHERE name = $1", cistern_text_of(name), err));
+    CISTERN_TRY(cistern_session_query_usual(session, CISTERN_WITH(cistern_text_of(name)),
+                                            HEADS "WHERE name = $1", err));
     *out = cistern_session_rows(session) ? head_at(session, 0)
                                          : (struct cistern_head){ .name = name_of(name) };
     return CISTERN_OK;
@@ -288,11 +288,11 @@ cistern_status cistern_visit_log(struct cistern_visit *visit, struct cistern_buf
     struct cistern_session *session = visit->session;
     uint64_t stamp = since.stamp;
 
-    CISTERN_TRY(cistern_session_query(session, NOTHING, err,
-                                      "SELECT follows, stamp, deleted FROM cistern_log "
-                                      "WHERE collection = %" PRIu64 " AND position > %" PRIu64
-                                      " ORDER BY position",
-                                      since.collection, since.position));
+    CISTERN_TRY(cistern_session_query_usual(
+        session, CISTERN_WITH(CISTERN_BIGINT(since.collection), CISTERN_BIGINT(since.position)),
+        "SELECT follows, stamp, deleted FROM cistern_log WHERE collection = $1 AND position > $2 "
+        "ORDER BY position",
+        err));
     for (int row = 0;
          row < cistern_session_rows(session) && cistern_session_number(session, row, 0) == stamp;
          row++) {
@@ -391,14 +391,15 @@ static cistern_status write_log(struct cistern_visit *visit, cistern_error *err)
 
     if (visit->deleted.failed)
         return cistern_no_memory(err);
-    return cistern_session_query(visit->session, CISTERN_WITH(deleted), err,
-                                 "WITH head AS (UPDATE cistern_collections SET position = %" PRIu64
-                                 ", count = %" PRIu64 ", taught = %" PRIu64 ", stamp = " NEW_STAMP
-                                 " WHERE id = %" PRIu64 " RETURNING id, position, stamp) "
-                                 "INSERT INTO cistern_log SELECT id, position, %" PRIu64
-                                 ", stamp, $1 FROM head",
-                                 head->version.position + 1, head->count, head->taught,
-                                 head->version.collection, head->version.stamp);
+    return cistern_session_query_usual(
+        visit->session,
+        CISTERN_WITH(CISTERN_BIGINT(head->version.position + 1), CISTERN_BIGINT(head->count),
+                     CISTERN_BIGINT(head->taught), CISTERN_BIGINT(head->version.collection),
+                     CISTERN_BIGINT(head->version.stamp), deleted),
+        "WITH head AS (UPDATE cistern_collections SET position = $1, count = $2, taught = $3,"
+        "  stamp = " NEW_STAMP " WHERE id = $4 RETURNING id, position, stamp) "
+        "INSERT INTO cistern_log SELECT id, position, $5::bigint, stamp, $6::bytea FROM head",
+        err);
 }
 
 cistern_status cistern_visit_commit(struct cistern_visit *visit, cistern_error *err)

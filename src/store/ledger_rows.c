@@ -76,20 +76,6 @@ static cistern_status stream_listed(struct cistern_visit *visit, const char *bef
 
 /* ---- Reading ---- */
 
-cistern_status cistern_visit_select(struct cistern_visit *visit, struct cistern_selection selection,
-                                    cistern_error *err)
-{
-    visit->reading = true;
-    /* Adding 0 keeps it from reading every row by key to spare itself a sort. */
-    if (selection.ids || selection.keys)
-        return stream_listed(visit, "SELECT key, record", "ORDER BY key + 0", selection, err);
-    return cistern_session_stream(visit->session, CISTERN_WITH({ 0 }), err,
-                                  "SELECT key, record FROM " ITEMS " WHERE key >= %" PRIu64
-                                  " AND hash %% %u = %u ORDER BY key",
-                                  visit->head.version.collection, selection.first_key,
-                                  CISTERN_MAX(selection.share.n_shards, 1), selection.share.shard);
-}
-
 /* A table can go between the head and the first row. Only if its entry stays is that damage. */
 static cistern_status explain_loss(struct cistern_visit *visit, cistern_error *err)
 {
@@ -100,6 +86,24 @@ static cistern_status explain_loss(struct cistern_visit *visit, cistern_error *e
     if (cistern_session_rows(visit->session))
         return CISTERN_EDAMAGED;
     return cistern_fail(err, CISTERN_ENOTFOUND, "the collection was deleted");
+}
+
+cistern_status cistern_visit_select(struct cistern_visit *visit, struct cistern_selection selection,
+                                    cistern_error *err)
+{
+    /* Adding 0 keeps it from reading every row by key to spare itself a sort. */
+    cistern_status status =
+        selection.ids || selection.keys
+            ? stream_listed(visit, "SELECT key, record", "ORDER BY key + 0", selection, err)
+            : cistern_session_stream(
+                  visit->session, CISTERN_WITH(CISTERN_BIGINT(selection.first_key)), err,
+                  "SELECT key, record FROM " ITEMS
+                  " WHERE key >= $1 AND hash %% %u = %u ORDER BY key",
+                  visit->head.version.collection, CISTERN_MAX(selection.share.n_shards, 1),
+                  selection.share.shard);
+
+    visit->reading = status == CISTERN_OK;
+    return status == CISTERN_EDAMAGED ? explain_loss(visit, err) : status;
 }
 
 static cistern_status read_page(struct cistern_visit *visit, struct cistern_intake *intake,

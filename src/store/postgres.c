@@ -11,11 +11,13 @@
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/util.h"
 
 enum {
     LONGEST_SQL = 2048,
+    NAME_BYTES = 17,
     LONGEST_PULSE_SECONDS = 10
 };
 
@@ -24,10 +26,13 @@ static const unsigned lane_sizes[CISTERN_N_LANES] = {
     [CISTERN_STREAM_LANE] = 9, [CISTERN_CHORE_LANE] = 1,   [CISTERN_PULSE_LANE] = 1,
 };
 
-/* Every statement has an index that suits it, and a new table has no statistics to say so. */
+/* Every statement has an index that suits it, and a new table has no statistics to say so. A load
+ * or an export may rightly outlast a timeout that the database sets for other programs. */
 static const char session_settings[] =
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;"
     "SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';"
+    "SET plan_cache_mode = force_generic_plan;"
+    "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
     "SELECT set_config('synchronous_commit', 'on', false) "
     "WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -143,7 +148,7 @@ static void disconnect(struct cistern_session *session)
     PQfinish(session->connection);
     session->result = NULL;
     session->connection = NULL;
-    session->prepared = false;
+    session->n_prepared = 0;
 }
 
 static void ignore_notice(void *context, const char *message)
@@ -314,12 +319,32 @@ enum manner {
     STREAM
 };
 
+/* Makes sure that the connection has the statement, under `name`. */
+static cistern_status prepare(struct cistern_session *session, char name[NAME_BYTES],
+                              const char *sql, cistern_error *err)
+{
+    uint64_t hash = XXH3_64bits(sql, strlen(sql));
+
+    snprintf(name, NAME_BYTES, "%" PRIx64, hash);
+    for (size_t i = 0; i < session->n_prepared; i++)
+        if (session->prepared[i] == hash)
+            return CISTERN_OK;
+    if (session->n_prepared == CISTERN_COUNT(session->prepared)) {
+        CISTERN_TRY(keep(session, PQexec(session->connection, "DEALLOCATE ALL"), err));
+        session->n_prepared = 0;
+    }
+    CISTERN_TRY(keep(session, PQprepare(session->connection, name, sql, 0, NULL), err));
+    session->prepared[session->n_prepared++] = hash;
+    return CISTERN_OK;
+}
+
 static cistern_status execute(struct cistern_session *session, enum manner manner, const char *sql,
                               struct cistern_parameters parameters, cistern_error *err)
 {
-    static const int binary[] = { 1, 1, 1 };
+    static const int binary[] = { 1, 1, 1, 1, 1, 1 };
     PGconn *connection = session->connection;
     const char *values[CISTERN_COUNT(binary)];
+    char name[NAME_BYTES];
     int sizes[CISTERN_COUNT(binary)], n = 0;
 
     for (; n < (int)CISTERN_COUNT(binary) && parameters.values[n].data; n++) {
@@ -335,12 +360,11 @@ static cistern_status execute(struct cistern_session *session, enum manner manne
     case QUERY:
         return keep(session, PQexecParams(connection, sql, n, NULL, values, sizes, binary, 1), err);
     case USUAL:
-        if (!session->prepared)
-            CISTERN_TRY(keep(session, PQprepare(connection, "usual", sql, 0, NULL), err));
-        session->prepared = true;
-        return keep(session, PQexecPrepared(connection, "usual", n, values, sizes, binary, 1), err);
+        CISTERN_TRY(prepare(session, name, sql, err));
+        return keep(session, PQexecPrepared(connection, name, n, values, sizes, binary, 1), err);
     default:
-        return PQsendQueryParams(connection, sql, n, NULL, values, sizes, binary, 1) &&
+        CISTERN_TRY(prepare(session, name, sql, err));
+        return PQsendQueryPrepared(connection, name, n, values, sizes, binary, 1) &&
                        PQsetSingleRowMode(connection)
                    ? CISTERN_OK
                    : failure(session, err);
@@ -391,10 +415,11 @@ cistern_status cistern_session_query(struct cistern_session *session,
     return submit(session, QUERY, sql, parameters, err);
 }
 
-cistern_status cistern_session_query_usual(struct cistern_session *session, const char *sql,
-                                           cistern_text parameter, cistern_error *err)
+cistern_status cistern_session_query_usual(struct cistern_session *session,
+                                           struct cistern_parameters parameters, const char *sql,
+                                           cistern_error *err)
 {
-    return submit(session, USUAL, sql, CISTERN_WITH(parameter), err);
+    return submit(session, USUAL, sql, parameters, err);
 }
 
 cistern_status cistern_session_stream(struct cistern_session *session,

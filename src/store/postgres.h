@@ -3,6 +3,7 @@
 #ifndef CISTERN_STORE_POSTGRES_H
 #define CISTERN_STORE_POSTGRES_H
 
+#include <endian.h>
 #include <libpq-fe.h>
 
 #include "base/error.h"
@@ -27,10 +28,11 @@ struct cistern_session {
     struct cistern_postgres *postgres;
     enum cistern_lane lane;
     PGconn *connection;
-    int socket;       /* A duplicate, since the library closes its own unannounced; or -1. */
-    PGresult *result; /* The last statement's, with values in binary. */
-    bool used;        /* Since it was taken. */
-    bool prepared;
+    int socket;            /* A duplicate, since the library closes its own unannounced; or -1. */
+    PGresult *result;      /* The last statement's, with values in binary. */
+    bool used;             /* Since it was taken. */
+    uint64_t prepared[32]; /* The hashes of the statements that it has planned. */
+    size_t n_prepared;
 };
 
 /* Connects only when a session is used. `node` marks its connections in pg_stat_activity. */
@@ -44,12 +46,17 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
                                     enum cistern_lane lane, cistern_error *err);
 void cistern_session_give(struct cistern_session *session);
 
-/* Numbers are formatted into the SQL. All else goes in parameters, in binary. */
+/* Numbers may be formatted into the SQL. All else goes in parameters, in binary. */
 struct cistern_parameters {
-    cistern_text values[3]; /* Up to the first that is absent. */
+    cistern_text values[6]; /* Up to the first that is absent. */
 };
 
 #define CISTERN_WITH(...) ((struct cistern_parameters){ { __VA_ARGS__ } })
+
+#define CISTERN_BIGINT(number)                                                                     \
+    {                                                                                              \
+        (const char *)&(uint64_t){ htobe64(number) }, sizeof(uint64_t)                             \
+    }
 
 /* Any number of statements, whose results are not kept. */
 cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
@@ -58,11 +65,12 @@ cistern_status cistern_session_query(struct cistern_session *session,
                                      struct cistern_parameters parameters, cistern_error *err,
                                      const char *format, ...) __attribute__((format(printf, 4, 5)));
 
-/* For the one statement that every request makes. It is planned once a connection. */
-cistern_status cistern_session_query_usual(struct cistern_session *session, const char *sql,
-                                           cistern_text parameter, cistern_error *err);
+/* For a statement that comes again and again. It is planned once a connection. */
+cistern_status cistern_session_query_usual(struct cistern_session *session,
+                                           struct cistern_parameters parameters, const char *sql,
+                                           cistern_error *err);
 
-/* Starts a query whose rows come one at a time, each as row 0 of the result. */
+/* Likewise, but starts a query whose rows come one at a time, each as row 0 of the result. */
 cistern_status cistern_session_stream(struct cistern_session *session,
                                       struct cistern_parameters parameters, cistern_error *err,
                                       const char *format, ...)
