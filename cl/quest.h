@@ -26,7 +26,9 @@ enum {
     CISTERN_JACCARD_BITS = 31 /* A Jaccard cost is one less the score, with so many bits. */
 };
 
-/* A shortlist is these words, and then its heads. */
+/* A shortlist is these words, and then its heads. Lists have one width, and an annex follows the
+ * last, whose first word counts what is taken of it. A longer list says where its heads are there.
+ */
 enum {
     CISTERN_LIST_LENGTH, /* CISTERN_NO_LIST if the CPU must search. */
     CISTERN_LIST_TOUCHED,

@@ -113,7 +113,7 @@ static inline ulong tighten(ulong radius, __global const struct candidate *candi
     return radius;
 }
 
-/* Returns how many candidates are inside the radius, or CISTERN_NO_LIST if too many. */
+/* Returns how many candidates are inside the radius, and lists those that there is room for. */
 static inline uint list_heads(__global uint *heads, uint room,
                               __global const struct candidate *candidates, uint n, ulong radius)
 {
@@ -128,13 +128,13 @@ static inline uint list_heads(__global uint *heads, uint room,
             if (first + i < n && upsample(some[i].low, some[i].rank) <= radius && length++ < room)
                 heads[length - 1] = some[i].head;
     }
-    return length <= room ? length : CISTERN_NO_LIST;
+    return length;
 }
 
 /* An item for each query. A `k` of 0 leaves the radius alone. */
 __kernel void end_round(__global struct cistern_quest *quests,
                         __global const struct candidate *candidates, __global uint *lists,
-                        uint n_queries, uint k, uint width, uint round, uint scouting)
+                        uint n_queries, uint k, uint width, uint annex, uint round, uint scouting)
 {
     uint query = get_global_id(0);
 
@@ -159,7 +159,20 @@ __kernel void end_round(__global struct cistern_quest *quests,
         return;
     quest->stage = CISTERN_CLOSED;
     list[CISTERN_LIST_TOUCHED] = quest->touched;
-    if (quest->radius < quest->blind)
-        list[CISTERN_LIST_LENGTH] = list_heads(list + CISTERN_LIST_HEADS,
-                                               width - CISTERN_LIST_HEADS, candidates, n, radius);
+    if (quest->radius >= quest->blind)
+        return;
+
+    uint room = width - CISTERN_LIST_HEADS;
+    uint length = list_heads(list + CISTERN_LIST_HEADS, room, candidates, n, radius);
+
+    if (length > room) {
+        __global uint *taken = lists + (ulong)n_queries * width;
+        uint at = 1 + atomic_add(taken, length);
+
+        if (at + length > annex)
+            return;
+        list_heads(taken + at, length, candidates, n, radius);
+        list[CISTERN_LIST_HEADS] = at;
+    }
+    list[CISTERN_LIST_LENGTH] = length;
 }

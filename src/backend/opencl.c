@@ -28,7 +28,7 @@ static const struct {
     [CISTERN_CELLS_SCAN] = { "cells_scan", 6 },
     [CISTERN_POSTINGS_COUNT] = { "postings_count", 6 },
     [CISTERN_POSTINGS_WEIGH] = { "postings_weigh", 4 },
-    [CISTERN_END_ROUND] = { "end_round", 5 },
+    [CISTERN_END_ROUND] = { "end_round", 6 },
 };
 
 static void check(struct cistern_opencl *cl, const char *call, cl_int code)
@@ -177,6 +177,8 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
     if (size)
         CALL(cl, clEnqueueWriteBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0,
              NULL, done);
+    if (done)
+        CALL(cl, clFlush, cl->queue); /* Or a driver may start it only when it is waited for. */
 }
 
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,

@@ -2,7 +2,8 @@
 #include "backend/resident.h"
 
 enum {
-    SPARE_HEADS = 86 /* In a shortlist, beyond four times k: for ties and near ties. */
+    SPARE_HEADS = 86, /* In a shortlist, beyond four times k: for ties and near ties. */
+    ANNEX_A_QUERY = 64
 };
 
 _Static_assert(sizeof(struct cistern_quest_term) == CISTERN_UNIT, "a term is a unit");
@@ -45,6 +46,11 @@ void cistern_trip_invite(struct cistern_trip *trip, struct cistern_errand *erran
     trip->long_queries |= errand->long_queries;
 }
 
+static cl_uint annex_words(const struct cistern_trip *trip)
+{
+    return 1 + CISTERN_CANDIDATES + trip->n * ANNEX_A_QUERY;
+}
+
 void cistern_end_round(struct cistern_trip *trip, bool scouting)
 {
     struct cistern_opencl *cl = trip->cl;
@@ -52,7 +58,7 @@ void cistern_end_round(struct cistern_trip *trip, bool scouting)
         CISTERN_END_ROUND,
         trip->n,
         { &cl->heads, &cl->work, &cl->lists },
-        { trip->n, trip->k, trip->width, trip->round++, scouting },
+        { trip->n, trip->k, trip->width, annex_words(trip), trip->round++, scouting },
     };
 
     cistern_opencl_launch(cl, &launch);
@@ -91,24 +97,31 @@ static void send_queries(struct cistern_trip *trip, struct cistern_device_buffer
 void cistern_trip_start(struct cistern_trip *trip, struct cistern_opencl *cl,
                         struct cistern_lane *lane)
 {
-    size_t n = trip->n, list_bytes = n * trip->width * sizeof(uint32_t);
+    static const uint32_t none_taken;
+    size_t n = trip->n, annex = n * trip->width * sizeof(uint32_t);
+    size_t list_bytes = annex + annex_words(trip) * sizeof(uint32_t);
 
     trip->cl = cl;
     cistern_opencl_pin(cl, &lane->out, list_bytes);
     send_queries(trip, &lane->in);
     cistern_opencl_reserve(cl, &cl->work, n * CISTERN_CANDIDATE_BYTES);
     cistern_opencl_reserve(cl, &cl->lists, list_bytes);
+    cistern_opencl_write_at(cl, NULL, &cl->lists, annex, &none_taken, sizeof none_taken);
     cistern_searcher_of(&trip->errand->indexes)->run(trip);
     cistern_opencl_read(cl, lane->out.host, &lane->done, &cl->lists, list_bytes);
 }
 
 /* Lists come at a fixed width, and are kept without the gaps. */
-static void keep_list(struct cistern_errand *errand, const uint32_t *list)
+static void keep_list(struct cistern_errand *errand, const uint32_t *list, size_t width,
+                      const uint32_t *annex)
 {
     size_t length = list[CISTERN_LIST_LENGTH], place = errand->lists.size / sizeof *list;
-    bool kept =
-        length != CISTERN_NO_LIST &&
-        cistern_buffer_append(&errand->lists, list, (CISTERN_LIST_HEADS + length) * sizeof *list);
+    const uint32_t *heads = list + CISTERN_LIST_HEADS;
+    bool kept = length != CISTERN_NO_LIST &&
+                cistern_buffer_append(&errand->lists, list, CISTERN_LIST_HEADS * sizeof *list) &&
+                cistern_buffer_append(&errand->lists,
+                                      CISTERN_LIST_HEADS + length > width ? annex + *heads : heads,
+                                      length * sizeof *list);
 
     errand->places[errand->n_answered++] = kept ? (uint32_t)place : CISTERN_NO_LIST;
 }
@@ -119,6 +132,7 @@ void cistern_trip_end(const struct cistern_trip *trip, const struct cistern_lane
         AHEAD = 8
     };
     const uint32_t *list = (const uint32_t *)lane->out.host;
+    const uint32_t *annex = list + (size_t)trip->n * trip->width;
 
     if (trip->cancelled)
         return;
@@ -126,6 +140,6 @@ void cistern_trip_end(const struct cistern_trip *trip, const struct cistern_lane
         for (size_t i = 0; i < errand->n; i++, list += trip->width) {
             if (i + AHEAD < errand->n)
                 cistern_prefetch(list + AHEAD * trip->width, 128);
-            keep_list(errand, list);
+            keep_list(errand, list, trip->width, annex);
         }
 }

@@ -47,7 +47,8 @@ static bool plan_errand(struct cistern_errand *errand, const struct cistern_ques
 {
     const struct cistern_segment *segment = questions->scope->view->parts[part].segment;
     struct cistern_request request = cistern_request_within(questions->scope, questions->request);
-    struct cistern_search search = { .k = request.k,
+    struct cistern_search search = { .scorer = request.scorer,
+                                     .k = request.k,
                                      .floor = cistern_request_floor(&request),
                                      .target = cistern_scope_target(questions->scope, part) };
 

@@ -12,7 +12,7 @@ enum {
     SURVEYED = 1024, /* Examples. */
     CLIPPED = 256,   /* One value in this many, at each end, lies beyond the codes. */
     RARE = 16,       /* A class with no more than one example in this many. */
-    GRAIN = 256
+    GRAIN = 64
 };
 
 /* A coordinate's extremes among the rare classes. Were those clipped, they would share a code with

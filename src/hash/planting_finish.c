@@ -7,7 +7,7 @@
 
 enum {
     MOST_JUDGED = 5000, /* For a standard error of 0.007 at worst. */
-    JUDGED_AT_ONCE = 160
+    JUDGED_AT_ONCE = 112
 };
 
 struct transplant {
@@ -170,9 +170,8 @@ static void judge(struct trial *trial, struct cistern_poll *poll, const uint32_t
     cistern_poll_clear(poll);
 }
 
-static cistern_status judge_some(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status judge_some(struct trial *trial, size_t begin, size_t end, cistern_error *err)
 {
-    struct trial *trial = context;
     const struct cistern_planting *planting = trial->planting;
     const struct cistern_model *model = planting->model;
     size_t n = end - begin, n_trees = model->index.tables;
@@ -201,6 +200,18 @@ static cistern_status judge_some(void *context, size_t begin, size_t end, cister
     return CISTERN_OK;
 }
 
+/* Both only read the trees. The id takes one thread, while the others judge. */
+static cistern_status identify_or_judge(void *context, size_t job, size_t end, cistern_error *err)
+{
+    struct trial *trial = context;
+
+    (void)end;
+    if (job == 0)
+        return cistern_model_identify(trial->planting->model, err);
+    return judge_some(trial, (job - 1) * JUDGED_AT_ONCE,
+                      CISTERN_MIN(job * JUDGED_AT_ONCE, trial->n), err);
+}
+
 cistern_status cistern_planting_finish(struct cistern_planting *planting, cistern_error *err)
 {
     struct trial trial = { planting, (uint32_t)CISTERN_MIN(planting->examples.n, MOST_JUDGED) };
@@ -209,11 +220,12 @@ cistern_status cistern_planting_finish(struct cistern_planting *planting, cister
     for (uint32_t tree = 0; tree < n_trees; tree++)
         trial.phases[tree] = cistern_bag_phase(tree, n_trees, (uint32_t)planting->examples.n);
     CISTERN_TRY(assemble(planting, err));
-    CISTERN_TRY(cistern_parallel(planting->team, trial.n, JUDGED_AT_ONCE, judge_some, &trial, err));
+    CISTERN_TRY(cistern_parallel(planting->team, 1 + cistern_groups_of(trial.n, JUDGED_AT_ONCE), 1,
+                                 identify_or_judge, &trial, err));
 
     struct cistern_forest *forest = planting->model->state;
     forest->facts.held_out = trial.held_out;
     forest->facts.correct = trial.correct;
     planting->model->trained_on = planting->examples.n;
-    return cistern_model_identify(planting->model, err);
+    return CISTERN_OK;
 }

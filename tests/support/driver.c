@@ -63,6 +63,15 @@ cl_int __wrap_clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_boo
     return __real_clEnqueueWriteBuffer(queue, buffer, blocks, offset, size, bytes, n, after, done);
 }
 
+/* A kernel's arguments fail alike, so the short form fails only the first. */
+WRAP(clSetKernelArg);
+cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint place, size_t size, const void *value)
+{
+    if ((place == 0 || getenv("CISTERN_TEST_LONG")) && fails())
+        return CL_OUT_OF_RESOURCES;
+    return __real_clSetKernelArg(kernel, place, size, value);
+}
+
 WRAP(clEnqueueNDRangeKernel);
 cl_int __wrap_clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                                      const size_t *offset, const size_t *items, const size_t *group,

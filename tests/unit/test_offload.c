@@ -271,6 +271,21 @@ static void a_query_with_too_many_matches_falls_to_the_cpu(void **state)
     close_twins(twins);
 }
 
+static void long_shortlists_share_an_annex_while_it_lasts(void **state)
+{
+    cistern_search_options everything = { .has_threshold = true, .threshold = 100, .recall = 1 };
+    struct twins twins = open_twins("opencl", &kinds[0], FEW);
+    size_t deleted;
+
+    (void)state;
+    cistern_text most = CISTERN_TEXT_OF("{\"n\": {\"$gte\": 600}}");
+    assert_ok(cistern_delete_where(twins.cpu, &deleted, "c", most, &err));
+    assert_ok(cistern_delete_where(twins.device, &deleted, "c", most, &err));
+    settle(&twins);
+    assert_int_equal(search_both(&twins, 4, everything).on_device, 2);
+    close_twins(twins);
+}
+
 static void cells_larger_than_the_device_go_up_in_tiles(void **state)
 {
     (void)state;
@@ -451,6 +466,7 @@ int main(int argc, char **argv)
         cmocka_unit_test_setup(writes_and_deletes_are_seen_at_once, mend_driver),
         cmocka_unit_test_setup(graphs_pairs_and_groups_are_the_cpus, mend_driver),
         cmocka_unit_test_setup(a_query_with_too_many_matches_falls_to_the_cpu, mend_driver),
+        cmocka_unit_test_setup(long_shortlists_share_an_annex_while_it_lasts, mend_driver),
         cmocka_unit_test_setup(cells_larger_than_the_device_go_up_in_tiles, mend_driver),
         cmocka_unit_test_setup(postings_that_do_not_fit_stay_on_the_cpu, mend_driver),
         cmocka_unit_test_setup(an_error_at_any_call_ends_in_the_cpus_answer, mend_driver),
