@@ -1,7 +1,11 @@
 /* Searching weighted postings: lists are walked into a sum for each row, and a sweep adds the
- * columns. Those are rounded to bytes, so the sums give a shortlist, which is scored exactly. */
+ * columns. Those are rounded to bytes, so the sums give a shortlist, which is scored exactly.
+ *
+ * A high floor allows a shorter way. Query and rows have length 1, so a row that lacks the query's
+ * rarest terms scores at most the length of the rest. Only the lists of those terms are read. */
 #include <float.h>
 
+#include "base/sort.h"
 #include "table/postings.h"
 #include "table/shortlist.h"
 
@@ -10,8 +14,98 @@ enum {
     COLUMNS,
     WEIGHTS,
     SHORTLIST,
-    BOUNDS
+    BOUNDS,
+    BY_RARITY = COLUMNS
 };
+
+enum {
+    SWEPT_ROWS_A_SCORE = 128 /* So many rows are swept in the time that one is scored. */
+};
+
+#define ROUNDING 1e-5F /* More than a weight's, or its square's. */
+
+/* ---- By the rarest terms ---- */
+
+/* Orders the terms that any row has, with their weights, and gives how many those are. */
+static size_t order_by_rarity(struct cistern_pair *order, const struct cistern_term **terms,
+                              const struct cistern_point *query)
+{
+    double scale = 1 / sqrt(query->square);
+    size_t n = 0;
+
+    for (uint32_t i = 0; i < query->n; i++)
+        if (terms[i])
+            order[n++] =
+                (struct cistern_pair){ terms[i]->count, i, (float)(query->values[i] * scale) };
+    cistern_sort_pairs(order, order + n, n);
+    return n;
+}
+
+struct picking {
+    float floor;
+    float *seen; /* By row. */
+    uint32_t *heads;
+    size_t n, most;
+};
+
+/* Picks the rows that could reach the floor if this were the first term that they share. `rest` is
+ * the squared length of the query's later terms. False if they are too many. */
+static bool pick_rows(struct picking *picking, const struct cistern_postings *postings,
+                      const struct cistern_term *term, float weight, float rest)
+{
+    for (size_t at = term->at, end = at + term->count; at < end; at++) {
+        float own = postings->weights[at], lacking = picking->floor - weight * own;
+        uint32_t head = postings->lists[at];
+
+        if ((lacking > 0 && lacking * lacking > rest * (1 + ROUNDING - own * own)) ||
+            picking->seen[head] != 0)
+            continue;
+        if (picking->n == picking->most)
+            return false;
+        picking->seen[head] = 1;
+        picking->heads[picking->n++] = head;
+    }
+    return true;
+}
+
+/* False if a sweep is needed, or cheaper. */
+static bool search_rare_terms(const struct cistern_postings *postings,
+                              struct cistern_search *search, const struct cistern_term **terms)
+{
+    struct picking picking = { (float)search->floor - ROUNDING,
+                               cistern_search_tallies(search, sizeof(float)),
+                               .most = search->target.rows->n / SWEPT_ROWS_A_SCORE + 8 };
+    struct cistern_pair *order =
+        cistern_search_scratch(search, BY_RARITY, 2 * search->query.n * sizeof *order);
+
+    picking.heads = cistern_search_scratch(search, SHORTLIST, picking.most * sizeof(uint32_t));
+    if (search->failed)
+        return true;
+    size_t n = order_by_rarity(order, terms, &search->query), n_wanted = 0;
+    double rest = 0, least = (double)picking.floor * picking.floor;
+
+    for (; n && rest + order[n - 1].value * order[n - 1].value < least; n--)
+        rest += order[n - 1].value * order[n - 1].value;
+
+    bool few = !n || order[n - 1].key < postings->frequent;
+    for (; few && n; n--) {
+        struct cistern_pair term = order[n - 1];
+
+        few = pick_rows(&picking, postings, terms[term.row], term.value, (float)rest);
+        rest += term.value * term.value;
+        search->touched += term.key;
+    }
+    for (size_t i = 0; i < picking.n; i++) {
+        picking.seen[picking.heads[i]] = 0;
+        picking.heads[n_wanted] = picking.heads[i];
+        n_wanted += cistern_head_wanted(&search->target, picking.heads[i]);
+    }
+    if (few)
+        cistern_search_score(search, picking.heads, n_wanted);
+    return few;
+}
+
+/* ---- By a sweep ---- */
 
 /* Walks the lists and collects the columns. Returns how far a row's sum may be from its cosine. */
 static float gather_weights(const struct cistern_postings *postings, struct cistern_search *search,
@@ -20,7 +114,6 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
     const struct cistern_point *query = &search->query;
     double scale = 1 / sqrt(query->square), error = (double)(query->n + 8) * FLT_EPSILON;
 
-    cistern_postings_find(terms, postings, query);
     for (size_t i = 0; i < query->n; i++)
         if (terms[i] && terms[i]->count < postings->frequent)
             cistern_prefetch_list(postings, terms[i]);
@@ -44,11 +137,12 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
     return (float)error;
 }
 
-void cistern_postings_weigh(const struct cistern_postings *postings, struct cistern_search *search,
-                            bool every_tie)
+/* False if that may have left out rows whose sum is not above 0. */
+static bool sweep_rows(const struct cistern_postings *postings, struct cistern_shortlist *out,
+                       struct cistern_search *search, const struct cistern_term **terms,
+                       bool every_tie)
 {
     size_t n = search->query.n, n_rows = search->target.rows->n;
-    const struct cistern_term **terms = cistern_search_scratch(search, TERMS, n * sizeof(void *));
     struct cistern_weight_sweep sweep = {
         .sums = cistern_search_tallies(search, sizeof(float)),
         .columns = cistern_search_scratch(search, COLUMNS, n * sizeof(void *)),
@@ -57,8 +151,9 @@ void cistern_postings_weigh(const struct cistern_postings *postings, struct cist
     struct cistern_shortlist shortlist = cistern_shortlist_begin(search, SHORTLIST, BOUNDS);
     struct cistern_hit hits[CISTERN_SWEEP_HITS];
 
+    *out = shortlist;
     if (search->failed)
-        return;
+        return true;
     float error = gather_weights(postings, search, terms, &sweep);
 
     shortlist.radius = -(float)search->floor;
@@ -76,5 +171,24 @@ void cistern_postings_weigh(const struct cistern_postings *postings, struct cist
                 cistern_head_wanted(&search->target, hits[i].at))
                 cistern_shortlist_add(&shortlist, hits[i].at, -hits[i].value, error);
     }
+    *out = shortlist;
+    return -shortlist.radius > error;
+}
+
+void cistern_postings_weigh(const struct cistern_postings *postings, struct cistern_search *search,
+                            bool every_tie)
+{
+    const struct cistern_term **terms =
+        cistern_search_scratch(search, TERMS, search->query.n * sizeof(void *));
+    struct cistern_shortlist shortlist;
+
+    if (search->failed)
+        return;
+    cistern_postings_find(terms, postings, &search->query);
+    if (search->floor > ROUNDING && search_rare_terms(postings, search, terms))
+        return;
+
+    if (!sweep_rows(postings, &shortlist, search, terms, false) && every_tie)
+        sweep_rows(postings, &shortlist, search, terms, true);
     cistern_shortlist_score(&shortlist);
 }

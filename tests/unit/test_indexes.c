@@ -191,17 +191,20 @@ CLAIM(a_probe_reads_exactly_the_entries_under_its_prefix)
 }
 
 static void compare_with_scan(const struct cistern_segment *segment, struct cistern_point query,
-                              cistern_metric metric, size_t k)
+                              cistern_metric metric, size_t k, bool with_floor)
 {
     struct cistern_search by_index = { 0 }, by_scan = { 0 };
     size_t n_found, n_true;
 
     begin(&by_index, segment, query, metric, k);
     begin(&by_scan, segment, query, metric, k);
-    cistern_segment_search_exactly(segment, &by_index);
     cistern_search_scan(&by_scan);
-    const struct cistern_found *found = cistern_search_end(&by_index, &n_found);
     const struct cistern_found *truth = cistern_search_end(&by_scan, &n_true);
+
+    if (with_floor) /* The highest that leaves the answer as it is. */
+        by_index.floor = truth[n_true - 1].merit;
+    cistern_segment_search_exactly(segment, &by_index);
+    const struct cistern_found *found = cistern_search_end(&by_index, &n_found);
 
     assert_int_equal(n_found, n_true);
     for (size_t i = 0; i < n_true; i++) {
@@ -230,7 +233,10 @@ static void check_exact(cistern_settings settings, size_t n, uint32_t size)
     /* Half of the queries are stored. */
     for (size_t i = 0; i < QUERIES; i++)
         compare_with_scan(segment, cistern_point_at(&batch.points, n - QUERIES / 2 + i),
-                          settings.metric, (size_t)1 << i);
+                          settings.metric, (size_t)1 << i, false);
+    for (size_t i = 0; settings.type == CISTERN_SPARSE && i < 10 * QUERIES; i++)
+        compare_with_scan(segment, cistern_point_at(&batch.points, i * 7 % (n + QUERIES / 2)),
+                          settings.metric, 1 + i % 5, true);
     cistern_segment_free(segment);
     cistern_backend_free(blueprint.backend);
     free_batch(&batch);
