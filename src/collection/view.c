@@ -86,7 +86,7 @@ bool cistern_view_find(const struct cistern_view *view, struct cistern_place *ou
         const struct cistern_part *part = &view->parts[i];
         uint32_t row = cistern_rows_find(part->segment->rows, id, hash);
 
-        if (row != CISTERN_NO_ROW && !(part->dead && cistern_bit(part->dead->bits, row))) {
+        if (cistern_part_has(part, row)) {
             *out = (struct cistern_place){ i, row };
             return true;
         }

@@ -34,6 +34,12 @@ static inline const uint64_t *cistern_dead_rows(const struct cistern_part *part)
     return part->dead ? part->dead->bits : NULL;
 }
 
+/* Whether the row is live. It may be CISTERN_NO_ROW. */
+static inline bool cistern_part_has(const struct cistern_part *part, uint32_t row)
+{
+    return row != CISTERN_NO_ROW && !(part->dead && cistern_bit(part->dead->bits, row));
+}
+
 static inline struct cistern_row cistern_view_row(const struct cistern_view *view,
                                                   struct cistern_place place)
 {

@@ -184,22 +184,46 @@ cistern_status cistern_write(struct cistern_collection *collection, struct ciste
     return write.status;
 }
 
-cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+static cistern_status kill_namesakes(struct cistern_edit *edit, uint32_t part,
+                                     const struct cistern_rows *rows, const uint64_t *hashes,
+                                     cistern_error *err)
 {
-    uint32_t part = (uint32_t)edit->before->n_parts;
-    const struct cistern_rows *rows = edit->draft->parts[part].segment->rows;
+    enum {
+        AHEAD = 16
+    };
+    const struct cistern_part *drafted = &edit->draft->parts[part];
+    const struct cistern_rows *stored = drafted->segment->rows;
 
-    (void)context;
-    for (uint32_t row = 0; row < rows->n; row++) {
-        cistern_text id = cistern_row_id(rows, row);
-        struct cistern_place place = { part, row };
-        bool repeated =
-            rows->repeats_ids && cistern_rows_find(rows, id, cistern_id_hash(id)) != row;
+    for (size_t i = 0; i < rows->n; i++) {
+        cistern_rows_prefetch_id(stored, hashes[CISTERN_MIN(i + AHEAD, rows->n - 1)]);
+        uint32_t row = cistern_rows_find(stored, cistern_row_id(rows, i), hashes[i]);
 
-        if (repeated || cistern_view_find(edit->before, &place, id))
-            CISTERN_TRY(cistern_edit_kill(edit, place, err));
+        if (cistern_part_has(drafted, row))
+            CISTERN_TRY(cistern_edit_kill(edit, (struct cistern_place){ part, row }, err));
     }
     return CISTERN_OK;
+}
+
+/* Goes a part at a time, so that the part's table of ids stays in the cache. */
+cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+{
+    uint32_t last = (uint32_t)edit->before->n_parts;
+    const struct cistern_rows *rows = edit->draft->parts[last].segment->rows;
+    uint64_t *hashes = cistern_array_new(NULL, rows->n, sizeof *hashes, err);
+    cistern_status status = hashes ? CISTERN_OK : CISTERN_ENOMEM;
+
+    (void)context;
+    for (uint32_t row = 0; row < rows->n && status == CISTERN_OK; row++) {
+        cistern_text id = cistern_row_id(rows, row);
+
+        hashes[row] = cistern_id_hash(id);
+        if (rows->repeats_ids && cistern_rows_find(rows, id, hashes[row]) != row)
+            status = cistern_edit_kill(edit, (struct cistern_place){ last, row }, err);
+    }
+    for (uint32_t part = 0; part < last && status == CISTERN_OK; part++)
+        status = kill_namesakes(edit, part, rows, hashes, err);
+    cistern_array_free(hashes);
+    return status;
 }
 
 cistern_status cistern_write_rows(struct cistern_collection *collection,
