@@ -10,6 +10,7 @@ libengine_la_SOURCES += \
 	%D%/database.c %D%/database.h \
 	%D%/dedup.c \
 	%D%/describe.c %D%/describe.h \
+	%D%/hashes.c \
 	%D%/items.c \
 	%D%/joins.c %D%/joins.h \
 	%D%/load.c %D%/load.h \

@@ -149,18 +149,6 @@ struct cistern_blueprint cistern_blueprint_for(struct cistern_collection *collec
     };
 }
 
-cistern_status cistern_collection_model(const struct cistern_collection *collection,
-                                        struct cistern_model **out, const struct cistern_view *view,
-                                        cistern_error *err)
-{
-    const struct cistern_segment *largest = cistern_view_main(view);
-
-    if (!largest || !cistern_segment_model(largest))
-        return cistern_model_new(out, &collection->settings, &collection->shape, 0, err);
-    *out = cistern_model_share(largest->model);
-    return CISTERN_OK;
-}
-
 void cistern_save_state(const struct cistern_view *view, struct cistern_buffer *out)
 {
     const struct cistern_segment *largest = cistern_view_main(view);

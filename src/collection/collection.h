@@ -69,11 +69,6 @@ cistern_status cistern_collection_commit(struct cistern_collection *collection,
 struct cistern_blueprint cistern_blueprint_for(struct cistern_collection *collection,
                                                enum cistern_grade grade, struct cistern_team *team);
 
-/* The model that files most of the view's rows, or the untrained one. For the caller to free. */
-cistern_status cistern_collection_model(const struct cistern_collection *collection,
-                                        struct cistern_model **out, const struct cistern_view *view,
-                                        cistern_error *err);
-
 /* Whether its rows are in a store already, with their keys. */
 static inline bool cistern_is_copy(const struct cistern_collection *collection)
 {

@@ -1,47 +1,9 @@
-/* What a collection is like now, and the keys that its model gives. */
 #include "collection/describe.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-#include "collection/ask.h"
 #include "collection/catalog.h"
 #include "collection/classifier.h"
 #include "collection/cluster.h"
 #include "collection/upkeep.h"
-
-/* A collection with its current view and the model in force. */
-struct subject {
-    struct cistern_collection *collection;
-    struct cistern_scope scope;
-    struct cistern_model *model;
-};
-
-static void close_subject(struct subject *subject)
-{
-    cistern_model_free(subject->model);
-    cistern_scope_close(&subject->scope);
-    cistern_collection_free(subject->collection);
-}
-
-/* The scope has the stored items that `queries` stand for. */
-static cistern_status open_subject(struct subject *out, struct cistern_collection *collection,
-                                   const cistern_item *queries, size_t n, cistern_error *err)
-{
-    *out = (struct subject){ collection };
-    cistern_ref(&collection->refs);
-
-    struct cistern_view *view = cistern_collection_view(collection);
-    cistern_status status = cistern_collection_model(collection, &out->model, view, err);
-
-    cistern_view_free(view);
-    if (status == CISTERN_OK)
-        status =
-            cistern_scope_gather(&out->scope, collection, (cistern_text){ 0 }, queries, n, err);
-    if (status != CISTERN_OK)
-        close_subject(out);
-    return status;
-}
 
 static void describe_forest(cistern_description *out, struct cistern_collection *collection)
 {
@@ -54,27 +16,32 @@ static void describe_forest(cistern_description *out, struct cistern_collection 
     cistern_model_free(forest);
 }
 
+static cistern_index index_in_force(const struct cistern_collection *collection,
+                                    const struct cistern_view *view)
+{
+    const struct cistern_segment *largest = cistern_view_main(view);
+
+    if (largest && cistern_segment_model(largest))
+        return largest->model->index;
+    return cistern_model_outline(&collection->settings, &collection->shape, 0).index;
+}
+
 cistern_status cistern_describe_collection(struct cistern_collection *collection, void *description,
                                            cistern_error *err)
 {
     cistern_description *out = description;
-    struct subject subject;
+    /* Asked before and after, as a merge may end and a write may come meanwhile. */
+    bool due = cistern_upkeep_due(collection);
+    struct cistern_view *view = cistern_collection_view(collection);
 
-    CISTERN_TRY(open_subject(&subject, collection, NULL, 0, err));
-    const struct cistern_view *view = subject.scope.view;
-    bool due = cistern_upkeep_due(subject.collection);
-    /* A merge that ended just now would make this view look ready. */
-    struct cistern_view *latest = cistern_collection_view(subject.collection);
-
+    (void)err;
     *out = (cistern_description){
-        .settings = subject.collection->settings,
-        .count = subject.scope.count,
+        .settings = collection->settings,
+        .count = cistern_view_count(view),
         .segments = (uint32_t)view->n_parts,
-        .optimizing = due || latest != view,
+        .optimizing = due || cistern_upkeep_due(collection),
     };
-    out->settings.index = subject.model->index;
-    snprintf(out->settings.index.family, sizeof out->settings.index.family, "%s",
-             subject.model->family->info.name);
+    out->settings.index = index_in_force(collection, view);
     for (size_t i = 0; i < view->n_parts; i++) {
         const struct cistern_segment *segment = view->parts[i].segment;
 
@@ -84,9 +51,8 @@ cistern_status cistern_describe_collection(struct cistern_collection *collection
             cistern_fill_add(&out->fill,
                              segment->tables ? &segment->tables->fill : &segment->cells->fill);
     }
-    describe_forest(out, subject.collection);
-    cistern_view_free(latest);
-    close_subject(&subject);
+    describe_forest(out, collection);
+    cistern_view_free(view);
     return CISTERN_OK;
 }
 
@@ -96,168 +62,4 @@ cistern_status cistern_describe(cistern *db, cistern_description *out, const cha
     if (db->cluster)
         return db->cluster->describe(db, out, name, err);
     return cistern_catalog_use(db, name, cistern_describe_collection, out, err);
-}
-
-struct hashing {
-    struct subject subject;
-    const cistern_item *items;
-    size_t n;
-    struct cistern_row *rows;
-    struct cistern_rows *flat;
-    double *squares;
-    struct cistern_points points;
-    cistern_hashes *hashes;
-};
-
-/* Whether the items are the rows of one matrix, as those of an NPY file are. */
-static bool form_a_matrix(const cistern_item *items, size_t n, size_t dim)
-{
-    for (size_t i = 0; i < n; i++)
-        if (items[i].type != CISTERN_DENSE ||
-            (uintptr_t)items[i].values != (uintptr_t)items->values + i * dim * sizeof(float))
-            return false;
-    return true;
-}
-
-static cistern_status check_row(void *context, struct cistern_worker *worker, size_t i,
-                                cistern_error *err)
-{
-    const struct hashing *hashing = context;
-    struct cistern_question question;
-
-    CISTERN_TRY(cistern_blame(
-        err,
-        cistern_question_from(&question, worker, &hashing->subject.scope, &hashing->items[i], err),
-        i));
-    hashing->squares[i] = question.point.square;
-    return CISTERN_OK;
-}
-
-/* A copy would take longer than the hashing. */
-static cistern_status borrow_matrix(struct hashing *hashing, size_t n, cistern_error *err)
-{
-    const struct cistern_scope *scope = &hashing->subject.scope;
-
-    hashing->squares = cistern_array_new(&scope->db->budget, n, sizeof *hashing->squares, err);
-    if (!hashing->squares)
-        return CISTERN_ENOMEM;
-    hashing->points =
-        (struct cistern_points){ n, scope->shape.dim, .values = hashing->items->values,
-                                 .squares = hashing->squares };
-    return cistern_for_each(scope, n, check_row, hashing, NULL, err);
-}
-static cistern_status copy_items(struct hashing *hashing, size_t n, struct cistern_worker *worker,
-                                 cistern_error *err)
-{
-    struct subject *subject = &hashing->subject;
-    struct cistern_blueprint blueprint =
-        cistern_blueprint_for(subject->collection, CISTERN_UNINDEXED, subject->scope.db->team);
-
-    if (!CISTERN_NEW_ARRAY(&blueprint.shop, hashing->rows, n, err))
-        return CISTERN_ENOMEM;
-    for (size_t i = 0; i < n; i++) {
-        struct cistern_question question;
-
-        CISTERN_TRY(cistern_blame(
-            err, cistern_question_from(&question, worker, &subject->scope, &hashing->items[i], err),
-            i));
-        hashing->rows[i].point = question.point;
-    }
-    CISTERN_TRY(cistern_rows_new(&hashing->flat, blueprint.shape, n, cistern_read_listed_row,
-                                 hashing->rows, &blueprint.shop, err));
-    hashing->points = hashing->flat->points;
-    return CISTERN_OK;
-}
-
-/* Puts the items in flat arrays, as a device takes them. */
-static cistern_status flatten(struct hashing *hashing, size_t n, cistern_error *err)
-{
-    const struct cistern_scope *scope = &hashing->subject.scope;
-
-    if (form_a_matrix(hashing->items, n, scope->shape.dim))
-        return borrow_matrix(hashing, n, err);
-    struct cistern_worker *worker = cistern_worker_take(scope->db);
-
-    if (!worker)
-        return cistern_no_memory(err);
-    cistern_status status = copy_items(hashing, n, worker, err);
-
-    cistern_worker_give(scope->db, worker);
-    return status;
-}
-
-static cistern_status probe_item(void *context, struct cistern_worker *worker, size_t i,
-                                 cistern_error *err)
-{
-    const struct hashing *hashing = context;
-    const struct cistern_model *model = hashing->subject.model;
-    const cistern_hashes *hashes = hashing->hashes;
-    struct cistern_point point = cistern_point_at(&hashing->points, i);
-    uint32_t *keys = (uint32_t *)hashes->keys + i * hashes->tables * hashes->probes;
-
-    if (model->family->nearby(keys, model, &point, hashes->probes, &worker->search.scratch[0]))
-        return CISTERN_OK;
-    return cistern_no_memory(err);
-}
-
-static cistern_status hash_items(struct hashing *hashing, size_t n, cistern_error *err)
-{
-    const struct cistern_scope *scope = &hashing->subject.scope;
-    bool on_device;
-
-    CISTERN_TRY(flatten(hashing, n, err));
-    if (hashing->hashes->probes > 1)
-        return cistern_for_each(scope, n, probe_item, hashing, NULL, err);
-    CISTERN_TRY(cistern_backend_hash(scope->db->backend, (uint32_t *)hashing->hashes->keys,
-                                     &on_device, hashing->subject.model, &hashing->points,
-                                     scope->db->team, err));
-    hashing->hashes->device = on_device ? "opencl" : "cpu";
-    return CISTERN_OK;
-}
-
-static cistern_status hash_within_budget(struct hashing *hashing, struct cistern_charge *charge,
-                                         size_t n, uint32_t probes, cistern_error *err)
-{
-    const struct cistern_model *model = hashing->subject.model;
-    size_t bytes = sizeof *hashing->hashes + n * model->index.tables * probes * sizeof(uint32_t);
-
-    if (probes > cistern_model_most_probes(model))
-        return cistern_fail(err, CISTERN_EINVAL,
-                            "probes is %u, but this collection's %s model gives at most %u", probes,
-                            model->family->info.name, cistern_model_most_probes(model));
-    CISTERN_TRY(cistern_charge_set(charge, bytes, err));
-    if (!(hashing->hashes = malloc(bytes)))
-        return cistern_no_memory(err);
-    *hashing->hashes = (cistern_hashes){ (uint32_t *)(hashing->hashes + 1), model->index.tables,
-                                         probes, model->id, "cpu" };
-    return n ? hash_items(hashing, n, err) : CISTERN_OK;
-}
-
-static cistern_status open_hashing(struct cistern_collection *collection, void *context,
-                                   cistern_error *err)
-{
-    struct hashing *hashing = context;
-
-    return open_subject(&hashing->subject, collection, hashing->items, hashing->n, err);
-}
-
-cistern_status cistern_hash(cistern *db, cistern_hashes **out, const char *name,
-                            const cistern_item *items, size_t n, uint32_t probes,
-                            cistern_error *err)
-{
-    struct hashing hashing = { .items = items, .n = n };
-    struct cistern_charge charge = { &db->budget };
-
-    CISTERN_TRY(cistern_catalog_use(db, name, open_hashing, &hashing, err));
-    cistern_status status = hash_within_budget(&hashing, &charge, n, CISTERN_MAX(probes, 1), err);
-    if (status == CISTERN_OK)
-        *out = hashing.hashes;
-    else
-        free(hashing.hashes);
-    cistern_charge_set(&charge, 0, NULL);
-    cistern_rows_free(hashing.flat);
-    cistern_array_free(hashing.rows);
-    cistern_array_free(hashing.squares);
-    close_subject(&hashing.subject);
-    return status;
 }

@@ -63,6 +63,13 @@ static struct layout layout_for(const struct cistern_rows *rows,
     };
 }
 
+static cistern_status charge_for(struct cistern_model *model,
+                                 const struct cistern_blueprint *blueprint, cistern_error *err)
+{
+    model->charge.budget = blueprint->shop.budget;
+    return cistern_charge_set(&model->charge, model->bytes, err);
+}
+
 static cistern_status make_model(struct cistern_segment *segment, bool hashed,
                                  const struct cistern_blueprint *blueprint, cistern_error *err)
 {
@@ -72,12 +79,12 @@ static cistern_status make_model(struct cistern_segment *segment, bool hashed,
 
     if (hashed && trained && 2 * n <= 3 * trained->trained_on && 3 * n >= 2 * trained->trained_on) {
         segment->model = cistern_model_share(trained);
-        return cistern_charge_set(&segment->model_charge, trained->bytes, err);
+        return charge_for(trained, blueprint, err);
     }
     if (!hashed) /* A single cell needs only a centre. */
         settings.index = (cistern_index){ .family = "srp", .tables = 1, .hashes = 1 };
     CISTERN_TRY(cistern_model_new(&segment->model, &settings, blueprint->shape, n, err));
-    CISTERN_TRY(cistern_charge_set(&segment->model_charge, segment->model->bytes, err));
+    CISTERN_TRY(charge_for(segment->model, blueprint, err));
     return cistern_backend_train(blueprint->backend, segment->model, &segment->rows->points,
                                  blueprint->shop.team, err);
 }
@@ -154,7 +161,8 @@ static cistern_text read_metadata(const void *rows, size_t row)
 static size_t weigh(const struct cistern_segment *segment)
 {
     return sizeof *segment + segment->rows->holdings.bytes + segment->copies.holdings.bytes +
-           segment->model_charge.bytes + (segment->tables ? segment->tables->holdings.bytes : 0) +
+           (segment->model ? segment->model->bytes : 0) +
+           (segment->tables ? segment->tables->holdings.bytes : 0) +
            (segment->postings ? segment->postings->holdings.bytes : 0) +
            (segment->cells ? segment->cells->holdings.bytes : 0);
 }
@@ -173,7 +181,6 @@ cistern_status cistern_segment_new(struct cistern_segment **out, struct cistern_
     *segment = (struct cistern_segment){
         .refs = 1,
         .rows = rows,
-        .model_charge = { blueprint->shop.budget },
         .filing = PTHREAD_MUTEX_INITIALIZER,
         .fields = cistern_fields_new(read_metadata, rows, rows->n, blueprint->shop.budget),
         .grade =
@@ -203,7 +210,6 @@ void cistern_segment_free(struct cistern_segment *segment)
     cistern_postings_free(segment->postings);
     cistern_tables_free(segment->tables);
     cistern_model_free(segment->model);
-    cistern_charge_set(&segment->model_charge, 0, NULL);
     cistern_holdings_free(&segment->copies.holdings);
     cistern_fields_free(segment->fields);
     cistern_rows_free(segment->rows);

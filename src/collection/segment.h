@@ -40,7 +40,6 @@ struct cistern_segment {
     double born;
     bool claimed;     /* By a merge. Under the collection's lock. */
     atomic_bool read; /* By a search, so that merging it would make searches quicker. */
-    struct cistern_charge model_charge;
 
     /* See leaves.h. */
     pthread_mutex_t filing;

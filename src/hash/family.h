@@ -23,7 +23,7 @@ struct cistern_model {
     uint64_t id;         /* Equal for models that give equal keys. */
     uint64_t trained_on; /* How many rows it was chosen and trained for; 0 if untrained. */
     size_t bytes;
-    struct cistern_charge charge; /* A forest's, as it outlives any one holder. */
+    struct cistern_charge charge; /* Its own, as it outlives any one holder. */
 
     /* Dense only. Hashing and sketching see x' = (x / |x| under cosine, else x) - centre, times
      * gain. The gain is a power of two that brings a typical |x'| near 1; outliers move neither.
@@ -113,6 +113,11 @@ cistern_status cistern_check_index(const cistern_settings *settings, cistern_err
 cistern_status cistern_model_new(struct cistern_model **out, const cistern_settings *settings,
                                  const struct cistern_shape *shape, size_t n_rows,
                                  cistern_error *err);
+
+/* The same model's parameters, without the state that takes time to make. */
+struct cistern_model cistern_model_outline(const cistern_settings *settings,
+                                           const struct cistern_shape *shape, size_t n_rows);
+
 struct cistern_model *cistern_model_share(struct cistern_model *model);
 void cistern_model_free(struct cistern_model *model);
 

@@ -26,6 +26,25 @@ static bool build(struct cistern_model *model)
     return model->family->build(model);
 }
 
+struct cistern_model cistern_model_outline(const cistern_settings *settings,
+                                           const struct cistern_shape *shape, size_t n_rows)
+{
+    struct cistern_model model = { .refs = 1,
+                                   .family = cistern_family_for(settings, n_rows),
+                                   .shape = *shape,
+                                   .index = settings->index,
+                                   .seed = settings->seed,
+                                   .isa = cistern_isa_best(),
+                                   .bytes = sizeof model,
+                                   .gain = 1 };
+
+    snprintf(model.index.family, sizeof model.index.family, "%s", model.family->info.name);
+    if (!model.index.reservoir)
+        model.index.reservoir = CISTERN_USUAL_RESERVOIR;
+    model.family->choose(&model, settings, n_rows);
+    return model;
+}
+
 cistern_status cistern_model_new(struct cistern_model **out, const cistern_settings *settings,
                                  const struct cistern_shape *shape, size_t n_rows,
                                  cistern_error *err)
@@ -34,18 +53,7 @@ cistern_status cistern_model_new(struct cistern_model **out, const cistern_setti
 
     if (!model)
         return cistern_no_memory(err);
-    *model = (struct cistern_model){ .refs = 1,
-                                     .family = cistern_family_for(settings, n_rows),
-                                     .shape = *shape,
-                                     .index = settings->index,
-                                     .seed = settings->seed,
-                                     .isa = cistern_isa_best(),
-                                     .bytes = sizeof *model,
-                                     .gain = 1 };
-    snprintf(model->index.family, sizeof model->index.family, "%s", model->family->info.name);
-    if (!model->index.reservoir)
-        model->index.reservoir = CISTERN_USUAL_RESERVOIR;
-    model->family->choose(model, settings, n_rows);
+    *model = cistern_model_outline(settings, shape, n_rows);
     if (!build(model) || cistern_model_identify(model, err) != CISTERN_OK) {
         cistern_model_free(model);
         return cistern_no_memory(err);
