@@ -180,7 +180,7 @@ static inline float apply_rule(struct rule rule, float limit, __local uint *coun
         for (uint i = 0; i < 16; i++)
             if (some[i] <= limit) {
                 float gap = (rule.by_dot ? some[i] : sqrt(fmax(some[i], 0))) - rule.base;
-                float octaves = gap > 0 ? 2 * log2(rule.widest_gap / gap) : RUNGS;
+                float octaves = gap > 0 ? 4 * log2(rule.widest_gap / gap) : RUNGS;
 
                 atomic_inc(&counts[(uint)clamp(octaves * RUNGS_AN_OCTAVE, 0.0F, RUNGS - 1.0F)]);
             }
@@ -188,7 +188,7 @@ static inline float apply_rule(struct rule rule, float limit, __local uint *coun
     barrier(CLK_LOCAL_MEM_FENCE);
     for (uint rank = 1 + counts[rung]; n && rung && rank < exp2((float)rung / RUNGS_AN_OCTAVE);)
         rank += counts[--rung];
-    return n ? fmin(limit, key_at(rule, rule.widest_gap * exp2(-0.5F * rung / RUNGS_AN_OCTAVE)))
+    return n ? fmin(limit, key_at(rule, rule.widest_gap * exp2(-0.25F * rung / RUNGS_AN_OCTAVE)))
              : limit;
 }
 

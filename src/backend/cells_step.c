@@ -68,7 +68,7 @@ static float squared_length(const int8_t *codes, size_t n, float step)
 /* ---- Uploading ---- */
 
 struct weaving {
-    const struct cistern_cells *cells;
+    const struct cistern_indexes *indexes;
     size_t first, stride;
     char *out;
 };
@@ -77,13 +77,21 @@ struct weaving {
 static cistern_status weave(void *context, size_t begin, size_t end, cistern_error *err)
 {
     const struct weaving *weaving = context;
-    const struct cistern_cells *cells = weaving->cells;
+    const struct cistern_cells *cells = weaving->indexes->cells;
+    int8_t centred[CISTERN_MAX_DIM];
 
     (void)err;
     for (size_t i = begin; i < end; i++) {
         size_t number = weaving->first + i * weaving->stride;
         const int8_t *codes = cells->codes + number * cells->code_bytes;
         struct cistern_coded coded = cells->coded[number];
+        if (cells->lossless && !isnan(coded.step)) { /* The kernels work in centred space alone. */
+            struct cistern_point point =
+                cistern_point_at(&weaving->indexes->rows->points, coded.row);
+
+            coded.step = cistern_dense_encode(centred, cells->model, &point);
+            codes = centred;
+        }
         struct entry entry = { isnan(coded.step) ? CISTERN_NO_ROW : coded.row, coded.step,
                                squared_length(codes, cells->code_bytes, coded.step) };
         char *out = weaving->out + woven_bytes(cells, i - i % CISTERN_WEAVE) +
@@ -98,9 +106,10 @@ static cistern_status weave(void *context, size_t begin, size_t end, cistern_err
 
 /* The team weaves one lane while the other goes up. False if it was cancelled. */
 static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer *entries,
-                        const struct cistern_cells *cells, size_t tile, size_t n_tiles,
+                        const struct cistern_indexes *indexes, size_t tile, size_t n_tiles,
                         struct cistern_team *team)
 {
+    const struct cistern_cells *cells = indexes->cells;
     size_t most = CISTERN_WEAVE * CISTERN_MAX(1, cl->tile_bytes / 4 / woven_bytes(cells, 1));
     size_t n_entries = cistern_groups_of(cells->n_entries - tile, n_tiles);
     bool going = true;
@@ -112,7 +121,7 @@ static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer 
 
         cistern_opencl_wait(cl, &lane->done);
         cistern_opencl_pin(cl, &lane->in, woven_bytes(cells, n));
-        struct weaving weaving = { cells, tile + first * n_tiles, n_tiles, lane->in.host };
+        struct weaving weaving = { indexes, tile + first * n_tiles, n_tiles, lane->in.host };
 
         going = cistern_opencl_ok(cl) &&
                 cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave, &weaving, NULL) == CISTERN_OK;
@@ -126,8 +135,9 @@ static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer 
 
 /* Keeps as many tiles as there is room for. False if that is none. */
 static bool keep_tiles(struct cistern_opencl *cl, struct cistern_resident *resident,
-                       const struct cistern_cells *cells, struct cistern_team *team)
+                       const struct cistern_indexes *indexes, struct cistern_team *team)
 {
+    const struct cistern_cells *cells = indexes->cells;
     size_t most_bytes = CISTERN_MIN(cl->largest_buffer, cl->memory / TILES_A_DEVICE);
     size_t most = CISTERN_WEAVE * CISTERN_MAX(1, most_bytes / woven_bytes(cells, 1));
     size_t n_tiles = resident->n_tiles = cistern_groups_of(cells->n_entries, most);
@@ -138,7 +148,7 @@ static bool keep_tiles(struct cistern_opencl *cl, struct cistern_resident *resid
     for (size_t tile = 0; tile < CISTERN_MIN(n_tiles, CISTERN_MOST_KEPT) &&
                           cistern_device_has_room(cl, bytes, bytes);
          resident->n_kept = ++tile)
-        if (!upload_tile(cl, &resident->tiles[tile], cells, tile, n_tiles, team))
+        if (!upload_tile(cl, &resident->tiles[tile], indexes, tile, n_tiles, team))
             return false;
     return resident->n_kept > 0;
 }
@@ -174,7 +184,7 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
     size_t column_bytes = panels_of(cells) * CISTERN_PANEL * sizeof(cl_float2);
     cl_uint4 *pieces = malloc((cells->n_cells + cells->n_entries / PIECE) * sizeof *pieces);
     cl_float2 *columns = malloc(column_bytes);
-    bool done = pieces && columns && keep_tiles(cl, resident, cells, team);
+    bool done = pieces && columns && keep_tiles(cl, resident, indexes, team);
 
     if (done) {
         resident->n_pieces = cut_pieces(pieces, cells, PIECE * resident->n_tiles);
@@ -276,7 +286,8 @@ static void scan_tile(struct cistern_trip *trip, size_t tile)
           (cl_uint)tile, (cl_uint)resident->n_tiles },
     };
 
-    if (!kept && !upload_tile(cl, &cl->tile, cells, tile, resident->n_tiles, errand->team))
+    if (!kept &&
+        !upload_tile(cl, &cl->tile, &errand->indexes, tile, resident->n_tiles, errand->team))
         trip->cancelled = true;
     cistern_opencl_launch(cl, &launch);
 }

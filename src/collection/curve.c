@@ -47,29 +47,37 @@ static void note_needs(const struct calibration *calibration, struct cistern_sea
                        size_t sample, size_t first_demand, size_t last_demand)
 {
     const struct cistern_cells *cells = calibration->segment->cells;
-    size_t n;
+    struct cistern_need needs[2 * MOST_K];
+    struct cistern_effort *places[2 * MOST_K];
+    size_t n, n_needs = 0;
 
     if (!cistern_cells_search(cells, search, (struct cistern_effort){ INFINITY, 3.5 }))
         return;
     const struct cistern_found *truth = cistern_search_end(search, &n);
 
-    for (size_t demand = first_demand; demand <= last_demand && n && !search->failed; demand++) {
+    if (n == 0 || search->failed)
+        return;
+    for (size_t demand = first_demand; demand <= last_demand; demand++) {
         size_t k = CISTERN_MIN(depth[demand], n);
-        struct cistern_effort *needs = calibration->needs[demand] + sample * depth[demand];
 
         for (size_t rank = 0; rank < k; rank++) {
-            uint32_t row = (uint32_t)truth[rank].row;
+            uint32_t row = truth[rank].row;
 
             /* A copy is found with its head. */
-            if (cistern_is_head(search->target.copies, row))
-                needs[rank] =
-                    cistern_cells_need(cells, search, calibration->homes[row], row,
-                                       truth[demand == CISTERN_EDGE ? rank : k - 1].merit);
+            if (!cistern_is_head(search->target.copies, row))
+                continue;
+            places[n_needs] = calibration->needs[demand] + sample * depth[demand] + rank;
+            needs[n_needs++] =
+                (struct cistern_need){ calibration->homes[row], row,
+                                       truth[demand == CISTERN_EDGE ? rank : k - 1].merit };
         }
         if (demand <= CISTERN_TOP_100)
             calibration->merits[demand * calibration->n_samples + sample] =
                 truth[k - 1].merit / cistern_cells_yardstick(search);
     }
+    cistern_cells_needs(cells, needs, n_needs, search);
+    for (size_t i = 0; i < n_needs; i++)
+        *places[i] = needs[i].effort;
 }
 
 static void measure_cells(const struct calibration *calibration, struct cistern_search *search,
@@ -144,12 +152,12 @@ static cistern_status measure(void *context, size_t begin, size_t end, cistern_e
 /* Each rung aims high by the standard error of its share. A query's neighbours are alike, so they
  * count for fewer than their number. */
 static void take_quantiles(float rungs[CISTERN_RUNGS], const struct cistern_effort *needs,
-                           size_t n_needs, size_t k, bool of_sigmas, struct cistern_pair *pairs)
+                           size_t n_needs, size_t k, size_t member, struct cistern_pair *pairs)
 {
     size_t n = 0;
 
     for (size_t i = 0; i < n_needs; i++) {
-        float value = (float)(of_sigmas ? needs[i].sigmas : needs[i].reach);
+        float value = (float)*(const double *)((const char *)&needs[i] + member);
         uint32_t bits;
 
         memcpy(&bits, &value, sizeof bits); /* Floats that are not negative sort as their bits. */
@@ -217,8 +225,12 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
     for (size_t demand = 0; demand < CISTERN_DEMANDS && status == CISTERN_OK; demand++) {
         size_t k = depth[demand];
 
-        take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k, false, pairs);
-        take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k, true, pairs);
+        take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k,
+                       offsetof(struct cistern_effort, reach), pairs);
+        take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k,
+                       offsetof(struct cistern_effort, sigmas), pairs);
+        take_quantiles(out->block_reach[demand], calibration.needs[demand], n * k, k,
+                       offsetof(struct cistern_effort, block_reach), pairs);
     }
     if (status == CISTERN_OK)
         take_merits(out, calibration.merits, n);

@@ -24,6 +24,7 @@ enum {
 struct cistern_curve {
     float reach[CISTERN_DEMANDS][CISTERN_RUNGS]; /* For votes, their effort. May be INFINITY. */
     float sigmas[CISTERN_DEMANDS][CISTERN_RUNGS];
+    float block_reach[CISTERN_DEMANDS][CISTERN_RUNGS];
     double horizon; /* For cells, the mean merit of the furthest neighbour that was measured. */
     double usual[CISTERN_TOP_100 + 1]; /* Nearly every sample's k-th merit was this or better. */
 };

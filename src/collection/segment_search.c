@@ -1,9 +1,16 @@
 /* Choosing how to search one segment. Each way may decline, and the scan never does. */
+#include <float.h>
+
 #include "base/util.h"
 #include "collection/segment.h"
 
-/* The share of the allowed misses that go to cells left unread; the rest go to sketches. */
-#define MISSES_BY_REACH 0.7
+/* The shares of the allowed misses that go to cells and to blocks left unread. The rest go to
+ * sketches. */
+struct shares {
+    double cells, blocks;
+};
+
+static const struct shares whole_cells = { 0.7, 0 }, some_blocks = { 0.25, 0.55 };
 
 static const char *const tables = "tables", *const postings = "postings", *const scan = "scan";
 static const struct cistern_effort exact = { INFINITY, INFINITY };
@@ -79,7 +86,8 @@ static bool passes_horizon(const struct cistern_curve *curve, const struct ciste
 }
 
 static struct cistern_effort effort_for(const struct cistern_segment *segment,
-                                        const struct cistern_search *search, double misses)
+                                        const struct cistern_search *search, double misses,
+                                        bool by_blocks)
 {
     /* For any data: a normal error passes this many sigmas a third as often as `misses`. */
     struct cistern_effort safe = { INFINITY, sqrt(-2 * log(misses)) - 0.3 };
@@ -92,20 +100,23 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     /* A floor from a threshold or another segment, or a filter, may leave answers near the edge. */
     double k = effective_k(search);
     bool edge = search->floor > -INFINITY || k > 1.5 * (double)search->k;
-    double reach = cistern_curve_read(curve->reach, misses * MISSES_BY_REACH, k, edge);
-    double sigmas = cistern_curve_read(curve->sigmas, misses * (1 - MISSES_BY_REACH), k, edge);
+    double block_reach =
+        cistern_curve_read(curve->block_reach, misses * some_blocks.blocks, k, false);
 
-    /* What sufficed for near neighbours says nothing of a query that has none. */
-    double far_reach = cistern_curve_read_apart(curve->reach, misses * MISSES_BY_REACH);
-    double far_sigmas = cistern_curve_read_apart(curve->sigmas, misses * (1 - MISSES_BY_REACH));
+    by_blocks &= search->k <= CISTERN_MAX_K && !safe.most_cells && isfinite(block_reach);
+    struct shares shares = by_blocks ? some_blocks : whole_cells;
+    double by_cells = misses * shares.cells,
+           by_sketches = misses * (1 - shares.cells - shares.blocks);
 
     return (struct cistern_effort){
-        .reach = reach,
-        .sigmas = CISTERN_MIN(sigmas, safe.sigmas),
+        .reach = cistern_curve_read(curve->reach, by_cells, k, edge),
+        .sigmas = fmin(cistern_curve_read(curve->sigmas, by_sketches, k, edge), safe.sigmas),
+        /* What sufficed for near neighbours says nothing of a query that has none. */
         .usual = cistern_curve_usual(curve, k),
-        .far_reach = far_reach,
-        .far_sigmas = CISTERN_MIN(far_sigmas, safe.sigmas),
+        .far_reach = cistern_curve_read_apart(curve->reach, misses * whole_cells.cells),
+        .far_sigmas = fmin(cistern_curve_read_apart(curve->sigmas, by_sketches), safe.sigmas),
         .most_cells = safe.most_cells,
+        .block_reach = by_blocks ? block_reach + FLT_MIN : 0,
     };
 }
 
@@ -151,7 +162,7 @@ bool cistern_segment_effort(const struct cistern_segment *segment, struct cister
     plan.scorer = request->scorer;
     *out = cistern_request_is_exact(request) || !segment->cells
                ? exact
-               : effort_for(segment, &plan, 1 - request->recall);
+               : effort_for(segment, &plan, 1 - request->recall, false);
     /* A device does not see which cells have wanted rows, so it may have a region to cross. */
     if (search->target.n_unskipped < segment->rows->n - segment->rows->n / 64)
         out->far_reach = INFINITY;
@@ -178,7 +189,7 @@ const char *cistern_segment_search(const struct cistern_segment *segment,
                                 : segment->curve && by_votes(segment, search, misses)))
         return tables;
     if (segment->cells &&
-        cistern_cells_search(segment->cells, search, effort_for(segment, search, misses)))
+        cistern_cells_search(segment->cells, search, effort_for(segment, search, misses, true)))
         return segment->cells->n_cells > 1 ? tables : scan;
     return search_fully(segment, search, false);
 }

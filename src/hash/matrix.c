@@ -1,6 +1,8 @@
 /* Fills integer matrices, and multiplies blocks of codes by them. */
 #include "hash/matrix.h"
 
+#include "pooler.h"
+
 void cistern_matrix_put(const struct cistern_matrix *matrix, uint32_t column, const int8_t *weights)
 {
     for (uint32_t i = 0; i < matrix->depth; i += 4) {
@@ -19,6 +21,17 @@ void cistern_matrix_get(int8_t *weights, const struct cistern_matrix *matrix, ui
         for (uint32_t j = 0; j < 4; j++)
             weights[i + j] = (int8_t)(four[j] - CISTERN_WEIGHT_OFFSET);
     }
+}
+
+float cistern_matrix_round(int8_t *weights, const struct cistern_model *model, const float *centred)
+{
+    const struct cistern_hashing_kernels *kernels = cistern_hashing_for(model->isa);
+    size_t depth = cistern_padded_dim(model->shape.dim);
+    float scale =
+        fmaxf(kernels->largest(centred, depth) / CISTERN_MOST_WEIGHT, CISTERN_LEAST_SCALE);
+
+    kernels->round(weights, centred, 1 / scale, depth);
+    return scale;
 }
 
 /* The sum of eight random bytes has mean 1020 and standard deviation 209. */
@@ -51,6 +64,27 @@ void cistern_product_panel(struct cistern_product *product, uint32_t panel)
 
     product->kernels->multiply(product->dots, weights, product->codes, product->starts, product->n,
                                matrix->depth);
+}
+
+void cistern_matrix_overlap(float *out, const struct cistern_matrix *matrix, const float *scales,
+                            size_t n_columns, enum cistern_isa isa, const int8_t *codes,
+                            const float *steps, size_t n)
+{
+    size_t stride = cistern_round_up(n_columns, CISTERN_LANES);
+    struct cistern_product product;
+
+    for (size_t first = 0; first < n; first += CISTERN_BLOCK) {
+        cistern_product_start(&product, matrix, isa, codes + first * matrix->depth,
+                              CISTERN_MIN(n - first, CISTERN_BLOCK));
+        for (uint32_t column = 0; column < stride; column += CISTERN_PANEL) {
+            cistern_product_panel(&product, column / CISTERN_PANEL);
+            for (size_t row = 0; row < product.n; row++)
+                product.kernels->overlap(out + (first + row) * stride + column,
+                                         product.dots + row * CISTERN_PANEL, scales + column,
+                                         steps[first + row],
+                                         CISTERN_MIN(stride - column, CISTERN_PANEL));
+        }
+    }
 }
 
 bool cistern_hash_blocks(uint32_t *keys, const struct cistern_model *model,

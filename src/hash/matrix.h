@@ -33,6 +33,16 @@ void cistern_matrix_put(const struct cistern_matrix *matrix, uint32_t column,
                         const int8_t *weights);
 void cistern_matrix_get(int8_t *weights, const struct cistern_matrix *matrix, uint32_t column);
 
+/* Rounds a point in centred space to a column's weights, and gives their scale. */
+float cistern_matrix_round(int8_t *weights, const struct cistern_model *model,
+                           const float *centred);
+
+/* The products of `n` rows of codes, each times its step, with the first columns, each times its
+ * scale. Rows of `out`, and the scales, are padded to a multiple of 16. */
+void cistern_matrix_overlap(float *out, const struct cistern_matrix *matrix, const float *scales,
+                            size_t n_columns, enum cistern_isa isa, const int8_t *codes,
+                            const float *steps, size_t n);
+
 int8_t cistern_gaussian_weight(uint64_t random);
 
 /* Up to CISTERN_BLOCK rows of codes, on their way through a matrix. */

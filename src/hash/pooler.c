@@ -18,7 +18,7 @@ enum {
 /* A query reads every column and a few buckets, so columns grow as the root of the rows. */
 static uint32_t columns_for(size_t n_rows)
 {
-    size_t columns = CISTERN_MIN((size_t)(3 * sqrt((double)n_rows)), n_rows / 16);
+    size_t columns = CISTERN_MIN((size_t)(2 * sqrt((double)n_rows)), n_rows / 16);
 
     if (columns > CISTERN_PANEL)
         columns -= columns % CISTERN_PANEL;
@@ -52,13 +52,9 @@ static void set_column(struct cistern_columns *columns, uint32_t column, const i
 
 void cistern_pooler_place(struct cistern_model *model, uint32_t column, const float *centred)
 {
-    const struct cistern_hashing_kernels *kernels = cistern_hashing_for(model->isa);
-    size_t depth = cistern_padded_dim(model->shape.dim);
-    float scale =
-        fmaxf(kernels->largest(centred, depth) / CISTERN_MOST_WEIGHT, CISTERN_LEAST_SCALE);
     int8_t weights[CISTERN_MAX_DIM];
+    float scale = cistern_matrix_round(weights, model, centred);
 
-    kernels->round(weights, centred, 1 / scale, depth);
     set_column(model->state, column, weights, scale);
 }
 
@@ -113,22 +109,8 @@ void cistern_pooler_overlap(float *overlaps, const struct cistern_model *model, 
                             const float *steps, size_t n)
 {
     const struct cistern_columns *columns = model->state;
-    size_t stride = cistern_padded_dim(model->index.hashes);
-    struct cistern_product product;
-
-    for (size_t first = 0; first < n; first += CISTERN_BLOCK) {
-        cistern_product_start(&product, &columns->matrix, model->isa,
-                              codes + first * columns->matrix.depth,
-                              CISTERN_MIN(n - first, CISTERN_BLOCK));
-        for (uint32_t column = 0; column < stride; column += CISTERN_PANEL) {
-            cistern_product_panel(&product, column / CISTERN_PANEL);
-            for (size_t row = 0; row < product.n; row++)
-                product.kernels->overlap(overlaps + (first + row) * stride + column,
-                                         product.dots + row * CISTERN_PANEL,
-                                         columns->scales + column, steps[first + row],
-                                         CISTERN_MIN(stride - column, CISTERN_PANEL));
-        }
-    }
+    cistern_matrix_overlap(overlaps, &columns->matrix, columns->scales, model->index.hashes,
+                           model->isa, codes, steps, n);
 }
 
 static uint32_t overall_leader(const struct cistern_leaders *leaders)

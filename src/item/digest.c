@@ -11,6 +11,7 @@
 #include "item/shingle.h"
 #include "item/sort.h"
 #include "item/utf8.h"
+#include "simd/search.h"
 
 static cistern_status check_size(size_t count, size_t size, cistern_error *err)
 {
@@ -78,6 +79,7 @@ static cistern_status digest_dense(struct cistern_digest *out, const struct cist
                             "the vector has %zu dimensions, but the collection's dim is %" PRIu32,
                             n, shape->dim);
     out->point = (struct cistern_point){ .n = n, .values = item->values };
+    cistern_prefetch(item->values, n * sizeof(float));
     return check_values(item->values, n, shape->metric, err);
 }
 

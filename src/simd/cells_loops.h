@@ -8,34 +8,77 @@ KERNEL void round_wide(int16_t *out, const float *x, float factor, size_t n)
         out[i] = (int16_t)(int32_t)(x[i] * factor + copysignf(0.5F, x[i]));
 }
 
-typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
-
-STEP void butterfly(eight *a, eight *b, size_t n, float scale)
+KERNEL int32_t code_distance(const int16_t *query, const int8_t *codes, size_t n)
 {
-    for (size_t i = 0; i < n; i++) {
-        eight sum = a[i] + b[i], difference = a[i] - b[i];
+    int32_t sum = 0;
 
-        a[i] = sum * scale;
-        b[i] = difference * scale;
+#pragma omp simd reduction(+ : sum)
+    for (size_t i = 0; i < n; i++) {
+        int16_t gap = (int16_t)(query[i] - codes[i]);
+
+        sum += gap * gap;
     }
+    return sum;
 }
 
-/* The Walsh-Hadamard transform of 8 * n floats, after flipping their signs. */
-STEP void hadamard(eight *x, const eight *signs, size_t n)
+KERNEL bool shift(float *restrict out, const float *x, float origin, float gain, size_t n)
 {
-    float scale = 1 / sqrtf((float)(8 * n));
+    const float no_fraction = 0x1.8p23F; /* Floats of this size are whole numbers. */
+    uint32_t odd = 0;
 
+#pragma omp simd reduction(| : odd)
     for (size_t i = 0; i < n; i++) {
-        eight v = x[i] * signs[i] * scale;
-
-        v = v * (eight){ 1, -1, 1, -1, 1, -1, 1, -1 } +
-            (eight){ v[1], v[0], v[3], v[2], v[5], v[4], v[7], v[6] };
-        v = v * (eight){ 1, 1, -1, -1, 1, 1, -1, -1 } +
-            (eight){ v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5] };
-        x[i] = v * (eight){ 1, 1, 1, 1, -1, -1, -1, -1 } +
-               (eight){ v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3] };
+        out[i] = (x[i] - origin) * gain;
+        odd |= (uint32_t)(x[i] + no_fraction - no_fraction != x[i]) |
+               (uint32_t)(fabsf(x[i] - origin) > UINT8_MAX);
     }
-    for (size_t span = 1; span < n; span *= 2)
+    return !odd;
+}
+
+typedef float eight __attribute__((vector_size(32), aligned(4), may_alias));
+
+/* The Walsh-Hadamard transform of eight floats. */
+STEP void transform_eight(eight *x)
+{
+    eight v = *x;
+
+    v = v * (eight){ 1, -1, 1, -1, 1, -1, 1, -1 } +
+        (eight){ v[1], v[0], v[3], v[2], v[5], v[4], v[7], v[6] };
+    v = v * (eight){ 1, 1, -1, -1, 1, 1, -1, -1 } +
+        (eight){ v[2], v[3], v[0], v[1], v[6], v[7], v[4], v[5] };
+    *x = v * (eight){ 1, 1, 1, 1, -1, -1, -1, -1 } +
+         (eight){ v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3] };
+}
+
+/* Takes sums and differences of the two halves of 2 * n floats. */
+STEP void butterfly(float *restrict a, float *restrict b, size_t n, float scale)
+{
+    for (size_t i = 0; i < n; i += CISTERN_LANES, a += CISTERN_LANES, b += CISTERN_LANES)
+#pragma omp simd
+        for (size_t lane = 0; lane < CISTERN_LANES; lane++) {
+            float sum = a[lane] + b[lane], difference = a[lane] - b[lane];
+
+            a[lane] = sum * scale;
+            b[lane] = difference * scale;
+        }
+}
+
+/* The same of `n` floats, after flipping their signs. */
+STEP void hadamard(float *x, const float *signs, size_t n)
+{
+    float scale = 1 / sqrtf((float)n);
+
+    for (size_t i = 0; i < n; i += CISTERN_LANES) {
+        eight *pair = (eight *)(x + i);
+        const eight *flips = (const eight *)(signs + i);
+        eight low = pair[0] * flips[0] * scale, high = pair[1] * flips[1] * scale;
+
+        transform_eight(&low);
+        transform_eight(&high);
+        pair[0] = low + high;
+        pair[1] = low - high;
+    }
+    for (size_t span = CISTERN_LANES; span < n; span *= 2)
         for (size_t i = 0; i < n; i += 2 * span)
             butterfly(x + i, x + i + span, span, 1);
 }
@@ -43,13 +86,12 @@ STEP void hadamard(eight *x, const eight *signs, size_t n)
 /* The transform needs a power of two, so rounds take the two ends in turn and mix the halves. */
 KERNEL void rotate(float *x, const float *signs, size_t n)
 {
-    size_t length = n / 8, power = (size_t)1 << (63 - __builtin_clzll(length));
-    eight *all = (eight *)x;
+    size_t power = (size_t)1 << (63 - __builtin_clzll(n));
 
     for (size_t round = 0; round < CISTERN_ROTATIONS; round++) {
-        hadamard(all + round % 2 * (length - power), (const eight *)(signs + round * n), power);
-        if (power < length)
-            butterfly(all, all + length / 2, length / 2, (float)M_SQRT1_2);
+        hadamard(x + round % 2 * (n - power), signs + round * n, power);
+        if (power < n)
+            butterfly(x, x + n / 2, n / 2, (float)M_SQRT1_2);
     }
 }
 
@@ -88,13 +130,16 @@ KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *
     size_t middle = CISTERN_MIN(63, 32767 / (n / 4));
     float widest = 1e-30F;
 
-    for (size_t i = 0; i < n; i += 4) {
+    /* Every four neighbours, and not only a nibble's, which vectorises. */
+#pragma omp simd reduction(max : widest)
+    for (size_t i = 0; i < n - 3; i++) {
         float width = (fabsf(x[i]) + fabsf(x[i + 1])) + (fabsf(x[i + 2]) + fabsf(x[i + 3]));
 
-        widest = CISTERN_MAX(widest, width);
+        widest = CISTERN_MAX(width, widest);
     }
     float scale = (float)middle / widest, shift = (float)middle + 0.5F;
 
+#pragma GCC unroll 2
     for (size_t nibble = 0; nibble < n / 4; nibble++) {
         uint8_t *table = lookup + nibble % 2 * 2 * n + nibble / 2 * CISTERN_LANES;
         const float *v = x + 4 * nibble;
@@ -132,35 +177,32 @@ STEP void keep(struct cistern_picks *picks, uint32_t mask, const uint32_t *at, c
     picks->n += (size_t)__builtin_popcount(mask);
 }
 
-KERNEL void scan_sketches(struct cistern_picks *out, struct cistern_sketch_scan *shared,
-                          size_t begin, size_t end)
+KERNEL void scan_sketches(struct cistern_picks *out, const struct cistern_sketch_scan *shared,
+                          const struct cistern_block_visit *visits, size_t n, size_t n_planned)
 {
-    struct cistern_sketch_scan scan = *shared;
+    const struct cistern_sketch_scan scan = *shared;
     struct cistern_picks picks = *out;
-    size_t first = begin - begin % CISTERN_LANES, block_bytes = cistern_block_bytes(scan.n_bytes);
-    const uint8_t *block = scan.blocks + first / CISTERN_LANES * block_bytes;
-    uint32_t mask = ~lanes_before(begin - first), at[CISTERN_LANES];
+    size_t block_bytes = cistern_block_bytes(scan.n_bytes);
 
-    EACH_LANE(lane)
-        at[lane] = (uint32_t)first + (uint32_t)lane;
-    for (; first < end; first += CISTERN_LANES, block += block_bytes, mask = ~0U) {
-        const float *base = (const float *)(block + CISTERN_LANES * scan.n_bytes);
-        float sums[CISTERN_LANES], values[CISTERN_LANES];
+    for (size_t i = 0; i < n; i++) {
+        const struct cistern_block_visit visit = visits[i];
+        const uint8_t *block = scan.blocks + visit.block * block_bytes;
+        const uint32_t *terms = cistern_block_terms(block, scan.n_bytes);
+        float sums[CISTERN_LANES], values[CISTERN_LANES],
+            bias = scan.zero + scan.sigmas * visit.error;
+        uint32_t at[CISTERN_LANES];
+        const uint8_t *soon =
+            scan.blocks + visits[CISTERN_MIN(i + scan.ahead, n_planned - 1)].block * block_bytes;
 
-        if (scan.ahead < scan.ahead_end) {
-            for (size_t line = 0; line < block_bytes; line += 64)
-                __builtin_prefetch(scan.ahead + line);
-            scan.ahead += block_bytes;
+        __builtin_prefetch(cistern_block_terms(soon, scan.n_bytes));
+        sum_block(sums, block, scan.lookup, scan.n_bytes, soon);
+        EACH_LANE(lane) {
+            values[lane] = cistern_sketch_base(terms[lane]) + visit.offset -
+                           cistern_sketch_factor(terms[lane]) * (sums[lane] * scan.slope + bias);
+            at[lane] = visit.first + (uint32_t)lane;
         }
-        sum_block(sums, block, scan.lookup, scan.n_bytes);
-        EACH_LANE(lane)
-            values[lane] = base[lane] + scan.offset -
-                           base[CISTERN_LANES + lane] * (sums[lane] * scan.slope + scan.bias);
-        keep(&picks, mask & lanes_before(end - first) & at_most(values, scan.limit), at, values);
-        EACH_LANE(lane)
-            at[lane] += CISTERN_LANES;
+        keep(&picks, at_most(values, scan.limit), at, values);
     }
-    shared->ahead = scan.ahead;
     out->n = picks.n;
 }
 
@@ -168,6 +210,7 @@ KERNEL size_t count_at_most(const float *values, size_t n, float limit)
 {
     size_t count = 0, i = 0;
 
+#pragma GCC unroll 4
     for (; i + CISTERN_LANES <= n; i += CISTERN_LANES)
         count += (size_t)__builtin_popcount(at_most(values + i, limit));
     return count + (size_t)__builtin_popcount(at_most(values + i, limit) & lanes_before(n - i));
@@ -238,8 +281,9 @@ KERNEL float combine(float *restrict out, const float *a, float scale, const flo
 }
 
 #define CELLS_LOOPS                                                                                \
-    .code_dot = code_dot, .round_wide = round_wide, .rotate = rotate, .sketch = sketch,            \
-    .make_lookup = make_lookup, .scan_sketches = scan_sketches, .count_at_most = count_at_most,    \
-    .clamp = clamp, .pick = pick, .order = order, .combine = combine
+    .code_dot = code_dot, .round_wide = round_wide, .code_distance = code_distance,                \
+    .shift = shift, .rotate = rotate, .sketch = sketch, .make_lookup = make_lookup,                \
+    .scan_sketches = scan_sketches, .count_at_most = count_at_most, .clamp = clamp, .pick = pick,  \
+    .order = order, .combine = combine
 
 #endif

@@ -31,23 +31,57 @@ struct cistern_picks {
     size_t n;
 };
 
-/* A block holds 16 sketches of `n_bytes` each: byte j of sketch i is at j * 16 + i. Then come 16
- * floats `base` and 16 floats `factor`. */
+/* A block holds 16 sketches of `n_bytes` each: byte j of sketch i is at j * 16 + i. Then come the
+ * terms of each. */
 static inline size_t cistern_block_bytes(size_t n_bytes)
 {
-    return CISTERN_LANES * (n_bytes + 2 * sizeof(float));
+    return CISTERN_LANES * (n_bytes + sizeof(uint32_t));
 }
 
-/* A sketch's value is base + offset - factor * (sum * slope + bias), where `sum` adds one entry of
- * the lookup tables for each of its nibbles. */
+static inline uint32_t *cistern_block_terms(const uint8_t *block, size_t n_bytes)
+{
+    return (uint32_t *)(block + CISTERN_LANES * n_bytes);
+}
+
+union cistern_float_word {
+    float value;
+    uint32_t bits;
+};
+
+/* A sketch's terms are the upper halves of two floats. Its base is rounded down, as it is a bound.
+ */
+static inline uint32_t cistern_sketch_terms(float base, float factor)
+{
+    union cistern_float_word high = { base }, low = { factor };
+
+    return ((high.bits + (base < 0 ? 0xffff : 0)) & 0xffff0000) | (low.bits + 0x8000) >> 16;
+}
+
+static inline float cistern_sketch_base(uint32_t terms)
+{
+    return (union cistern_float_word){ .bits = terms & 0xffff0000 }.value;
+}
+
+static inline float cistern_sketch_factor(uint32_t terms)
+{
+    return (union cistern_float_word){ .bits = terms << 16 }.value;
+}
+
+/* A block to scan, whose sketches are numbered from `first`. */
+struct cistern_block_visit {
+    uint32_t block, first;
+    float offset, error;
+};
+
+/* A sketch's value is base + offset - factor * (sum * slope + zero + sigmas * error), where `sum`
+ * adds one entry of the lookup tables for each of its nibbles. */
 struct cistern_sketch_scan {
     const uint8_t *blocks;
     size_t n_bytes;        /* A multiple of 4. */
     const uint8_t *lookup; /* 16 entries for each low nibble, then for each high one. */
-    float offset, slope, bias;
+    float slope, zero, sigmas;
     float limit;
-
-    const uint8_t *ahead, *ahead_end; /* What will be scanned next, to be fetched meanwhile. */
+    size_t ahead; /* A block is asked for this many visits before it is scanned. */
 };
 
 /* A count for each of 64 * `stride` rows. Bit p of the counts is in the words from p * stride on.
@@ -78,6 +112,13 @@ struct cistern_search_kernels {
     /* Rounds x * factor, which must fit, to the nearest. */
     void (*round_wide)(int16_t *out, const float *x, float factor, size_t n);
 
+    /* The squared distance, where the query's values are within 255 of zero. */
+    int32_t (*code_distance)(const int16_t *query, const int8_t *codes, size_t n);
+
+    /* out = (x - origin) * gain, for any n. True if each x is a whole number within 255 of the
+     * origin, which is whole. */
+    bool (*shift)(float *out, const float *x, float origin, float gain, size_t n);
+
     /* An orthogonal map, given CISTERN_ROTATIONS * n signs. n is a multiple of 32. */
     void (*rotate)(float *x, const float *signs, size_t n);
 
@@ -89,9 +130,10 @@ struct cistern_search_kernels {
      * sum * *step + *zero. No sum passes 65,535. */
     void (*make_lookup)(uint8_t *lookup, float *step, float *zero, const float *x, size_t n);
 
-    /* Appends the entries of [begin, end) whose value is at most the limit. Moves scan->ahead. */
-    void (*scan_sketches)(struct cistern_picks *picks, struct cistern_sketch_scan *scan,
-                          size_t begin, size_t end);
+    /* Appends the sketches of `n` visits whose value is at most the limit. Of the visits, which
+     * go on to `n_planned`, the caller has asked for the first scan->ahead. */
+    void (*scan_sketches)(struct cistern_picks *picks, const struct cistern_sketch_scan *scan,
+                          const struct cistern_block_visit *visits, size_t n, size_t n_planned);
 
     /* These take any n, and read up to 16 past it. */
     size_t (*count_at_most)(const float *values, size_t n, float limit);

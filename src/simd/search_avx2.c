@@ -33,6 +33,11 @@ STEP void narrow(uint8_t *out, const float *values)
                                                    _mm256_extracti128_si256(packed, 1)));
 }
 
+STEP __m256d widen_floats(const float *values)
+{
+    return _mm256_cvtps_pd(_mm_loadu_ps(values));
+}
+
 STEP uint32_t at_most(const float *values, float limit)
 {
     __m256 low = _mm256_cmp_ps(_mm256_loadu_ps(values), _mm256_set1_ps(limit), _CMP_LE_OQ);
@@ -60,18 +65,21 @@ STEP __m128i fold_halves(__m256i x)
     return _mm_add_epi16(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
 }
 
-STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes,
+                    const uint8_t *soon)
 {
     const __m256i nibble = _mm256_set1_epi8(15);
     __m256i both = _mm256_setzero_si256(), odd = both;
     size_t size = n_bytes * CISTERN_LANES;
 
+#pragma GCC unroll 4
     for (size_t at = 0; at < size; at += 32) {
         __m256i low = _mm256_and_si256(load(block + at), nibble);
         __m256i high = _mm256_and_si256(_mm256_srli_epi16(load(block + at), 4), nibble);
         __m256i found = _mm256_add_epi8(_mm256_shuffle_epi8(load(lookup + at), low),
                                         _mm256_shuffle_epi8(load(lookup + size + at), high));
 
+        __builtin_prefetch(soon + at);
         both = _mm256_add_epi16(both, found);
         odd = _mm256_add_epi16(odd, _mm256_srli_epi16(found, 8));
     }

@@ -23,6 +23,11 @@ STEP void narrow(uint8_t *out, const float *values)
     _mm_storeu_si128((void *)out, _mm512_cvtepi32_epi8(whole));
 }
 
+STEP __m512d widen_floats(const float *values)
+{
+    return _mm512_cvtps_pd(_mm256_loadu_ps(values));
+}
+
 STEP uint32_t at_most(const float *values, float limit)
 {
     return _mm512_cmp_ps_mask(_mm512_loadu_ps(values), _mm512_set1_ps(limit), _CMP_LE_OQ);
@@ -60,12 +65,14 @@ STEP __m128i fold_quarters(__m512i x)
 
 /* Bytes are never widened. `both` adds pairs of them as words and `odd` the upper ones alone; the
  * lower ones' sums are what is left over, modulo 2^16. */
-STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes,
+                    const uint8_t *soon)
 {
     const __m512i nibble = _mm512_set1_epi8(15);
     __m512i both = _mm512_setzero_si512(), odd = both;
     size_t size = n_bytes * CISTERN_LANES;
 
+#pragma GCC unroll 4
     for (size_t at = 0; at < size; at += 64) {
         __m512i bytes = _mm512_loadu_si512(block + at);
         __m512i low = _mm512_and_si512(bytes, nibble);
@@ -74,6 +81,7 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
             _mm512_add_epi8(_mm512_shuffle_epi8(_mm512_loadu_si512(lookup + at), low),
                             _mm512_shuffle_epi8(_mm512_loadu_si512(lookup + size + at), high));
 
+        __builtin_prefetch(soon + at);
         both = _mm512_add_epi16(both, found);
         odd = _mm512_add_epi16(odd, _mm512_srli_epi16(found, 8));
     }

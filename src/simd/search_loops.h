@@ -6,10 +6,11 @@
  *   KERNEL, STEP    how to declare a loop, and a function that is inlined into one
  *   VECTOR_BYTES    the width of a register
  *   widen, narrow   16 bytes as floats, and back
+ *   widen_floats    a register of doubles, from floats
  *   at_most         a mask of which of 16 floats are at most a limit
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
  *   code_dot        the whole loop
- *   sum_block       the 16 lookup sums of a block of sketches
+ *   sum_block       the 16 lookup sums of a block of sketches, while it asks for a later one
  *   count_bits      a mask of which of 32 counts have one bit
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
  */
@@ -35,21 +36,29 @@ STEP float fold(float lanes[CISTERN_LANES])
 
 /* ---- Exact scores. In double, float products are exact and no sum overflows. ---- */
 
-STEP double term(float a, float b, bool difference)
-{
-    return difference ? ((double)a - b) * ((double)a - b) : (double)a * b;
-}
+typedef __typeof__(widen_floats(NULL)) doubles;
+
+enum {
+    PARTS = CISTERN_LANES * sizeof(double) / sizeof(doubles)
+};
 
 STEP double sum_terms(const float *a, const float *b, size_t n, bool difference)
 {
-    double lanes[CISTERN_LANES] = { 0 }, rest = 0;
+    doubles parts[PARTS] = { 0 };
+    double lanes[CISTERN_LANES], rest = 0;
     size_t i = 0;
 
     for (; i + CISTERN_LANES <= n; i += CISTERN_LANES)
-        EACH_LANE(lane)
-            lanes[lane] += term(a[i + lane], b[i + lane], difference);
+#pragma GCC unroll 16
+        for (size_t part = 0; part < PARTS; part++) {
+            doubles x = widen_floats(a + i + part * CISTERN_LANES / PARTS),
+                    y = widen_floats(b + i + part * CISTERN_LANES / PARTS);
+
+            parts[part] += difference ? (x - y) * (x - y) : x * y;
+        }
     for (; i < n; i++)
-        rest += term(a[i], b[i], difference);
+        rest += difference ? ((double)a[i] - b[i]) * ((double)a[i] - b[i]) : (double)a[i] * b[i];
+    memcpy(lanes, parts, sizeof lanes);
     FOLD_HALF(lanes, 8);
     FOLD_HALF(lanes, 4);
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]) + rest;

@@ -45,6 +45,11 @@ STEP uint32_t mask_of(uint16x8_t truths)
     return vaddvq_u16(vandq_u16(truths, lane_bits()));
 }
 
+STEP float64x2_t widen_floats(const float *values)
+{
+    return vcvt_f64_f32(vld1_f32(values));
+}
+
 STEP uint32_t at_most(const float *values, float limit)
 {
     uint32_t mask = 0;
@@ -69,7 +74,8 @@ KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
     return vaddvq_s32(vaddq_s32(low, high));
 }
 
-STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes,
+                    const uint8_t *soon)
 {
     uint16x8_t halves[2] = { vdupq_n_u16(0), vdupq_n_u16(0) };
     size_t size = n_bytes * CISTERN_LANES;
@@ -79,6 +85,7 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
         uint8x16_t low = vqtbl1q_u8(vld1q_u8(lookup + at), vandq_u8(bytes, vdupq_n_u8(15)));
         uint8x16_t high = vqtbl1q_u8(vld1q_u8(lookup + size + at), vshrq_n_u8(bytes, 4));
 
+        __builtin_prefetch(soon + at);
         halves[0] = vaddw_u8(halves[0], vget_low_u8(vaddq_u8(low, high)));
         halves[1] = vaddw_high_u8(halves[1], vaddq_u8(low, high));
     }

@@ -18,6 +18,11 @@ STEP void narrow(uint8_t *out, const float *values)
         out[lane] = (uint8_t)values[lane];
 }
 
+STEP double widen_floats(const float *values)
+{
+    return *values;
+}
+
 STEP uint32_t at_most(const float *values, float limit)
 {
     uint32_t mask = 0;
@@ -36,10 +41,12 @@ KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
     return sum;
 }
 
-STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes)
+STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes,
+                    const uint8_t *soon)
 {
     size_t size = n_bytes * CISTERN_LANES;
 
+    cistern_prefetch(soon, size);
     for (size_t lane = 0; lane < CISTERN_LANES; lane++) {
         unsigned sum = 0;
 

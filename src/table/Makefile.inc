@@ -1,5 +1,7 @@
 libengine_la_SOURCES += \
-	%D%/cells.c %D%/cells.h %D%/cells_search.c \
+	%D%/cells.c %D%/cells.h %D%/cells_group.c %D%/cells_group.h %D%/cells_need.c \
+	%D%/cells_query.c %D%/cells_query.h %D%/cells_reach.h %D%/cells_search.c \
+	%D%/cells_sieve.c %D%/cells_sieve.h \
 	%D%/copies.c %D%/copies.h \
 	%D%/postings.c %D%/postings.h %D%/postings_count.c %D%/postings_weigh.c \
 	%D%/rows.c %D%/rows.h \

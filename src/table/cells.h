@@ -1,10 +1,13 @@
 /* Dense vectors in cells: one cell for each of a pooler's columns, or a single one without.
  *
  * A cell holds each vector twice over. Its sketch is a signed random projection: the sign bits of
- * its randomly rotated residual from the column, with two floats that make an unbiased estimate of
+ * its randomly rotated residual from the column, with two numbers that make an unbiased estimate of
  * distance from them (the estimator of RaBitQ, Gao and Long 2024). Its code is a byte for each
- * dimension. A search scans the sketches of the nearest cells, checks the hopeful ones against
- * their codes, and scores exactly only those that the codes cannot rule out.
+ * dimension. Sketches lie in blocks of 16 vectors that are near each other, and a block's summary
+ * is the sketch of their mean.
+ *
+ * A search scans the summaries of the nearest cells and then the nearest blocks, checks hopeful
+ * sketches against their codes, and scores exactly only those that the codes cannot rule out.
  *
  * All of it works on costs in the model's centred space: the squared distance, or under dot minus
  * twice the product with the query scaled to length 1. */
@@ -26,15 +29,20 @@ struct cistern_cells {
     size_t code_bytes, sketch_bits;
     float *signs; /* Of the rotation. */
 
-    uint32_t *numbers; /* 0, 1, 2 and so on, for picking among cells. */
-    uint32_t *starts;  /* Cell c is entries starts[c] up to starts[c + 1]. */
-    float *extents;    /* Each column's squared length; under dot, its longest residual. */
+    uint32_t *numbers;                       /* 0, 1, 2 and so on, for picking among cells. */
+    uint32_t *starts;                        /* Cell c is entries starts[c] up to starts[c + 1]. */
+    uint32_t *block_starts, *summary_starts; /* The same for its blocks of each kind. */
+    float *extents; /* Each column's squared length; under dot, its longest residual. */
+    float widest;   /* The largest extent. */
 
-    float widest; /* The largest extent. */
-
-    uint8_t *blocks; /* By entry, like the next two. */
-    struct cistern_coded *coded;
+    uint8_t *blocks;
+    struct cistern_coded *coded; /* By entry, like the codes. */
     int8_t *codes;
+
+    /* Where distances are between whole numbers that span a byte, such as pixels, a code is the
+     * vector less `origin`, and loses nothing. Other codes are of the centred vector. */
+    bool lossless;
+    float origin;
 
     uint32_t *outliers; /* Heads too far out for float arithmetic, which are always scored. */
     size_t n_outliers;
@@ -49,6 +57,11 @@ cistern_status cistern_cells_new(struct cistern_cells **out, const struct cister
                                  const struct cistern_copies *copies,
                                  const struct cistern_workshop *shop, cistern_error *err);
 void cistern_cells_free(struct cistern_cells *cells);
+
+static inline uint8_t *cistern_cells_block(const struct cistern_cells *cells, size_t block)
+{
+    return cells->blocks + block * cistern_block_bytes(cells->sketch_bits / 8);
+}
 
 /* Past this many times the k-th distance, the triangle inequality rules a cell out. */
 #define CISTERN_FULL_REACH 2.0F
@@ -65,7 +78,7 @@ static inline float cistern_extent_weight(const struct cistern_cells *cells)
 
 struct cistern_effort {
     /* Read the n-th nearest cell if its column is farther than the nearest by at most reach /
-     * sqrt(n) times the k-th distance. A hard query thus reads more than an easy one, but not
+     * n^(1/4) times the k-th distance. A hard query thus reads more than an easy one, but not
      * without bound. At INFINITY, read every cell that the triangle inequality cannot rule out. */
     double reach;
 
@@ -77,6 +90,10 @@ struct cistern_effort {
     double usual, far_reach, far_sigmas;
 
     size_t most_cells; /* Once k rows are found. 0 for no limit. */
+
+    /* Past the nearest cell, read only the blocks whose summaries pass the rule of `reach`, with
+     * this number. 0 reads whole cells. */
+    double block_reach;
 };
 
 /* What makes merits comparable between queries: under dot the query's length, else 1. */
@@ -95,10 +112,14 @@ const float *cistern_cells_centre(const struct cistern_cells *cells, struct cist
 float cistern_cells_encode(const struct cistern_cells *cells, int8_t *codes,
                            struct cistern_search *search);
 
-/* Straight after a search of sketches: the least effort that is sure to find `row`, of `cell`, had
- * the k-th merit been `merit`. */
-struct cistern_effort cistern_cells_need(const struct cistern_cells *cells,
-                                         const struct cistern_search *search, uint32_t cell,
-                                         uint32_t row, double merit);
+struct cistern_need {
+    uint32_t cell, row;           /* A true neighbour, */
+    double merit;                 /* the k-th merit, */
+    struct cistern_effort effort; /* and the least that is sure to find the neighbour. */
+};
+
+/* Straight after a search of sketches: fills in each effort. */
+void cistern_cells_needs(const struct cistern_cells *cells, struct cistern_need *needs, size_t n,
+                         struct cistern_search *search);
 
 #endif

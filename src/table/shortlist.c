@@ -42,10 +42,10 @@ static void tighten(struct cistern_shortlist *shortlist, float upper)
     shortlist->radius = CISTERN_MIN(shortlist->radius, -shortlist->bounds[0].value);
 }
 
-void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, float cost,
+void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t at, float cost,
                            float error)
 {
-    struct cistern_hit row = { head, cost - error };
+    struct cistern_hit row = { at, cost - error };
 
     if (row.value > shortlist->radius)
         return;
@@ -54,18 +54,26 @@ void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, f
         tighten(shortlist, cost + error);
 }
 
-void cistern_shortlist_score(struct cistern_shortlist *shortlist)
+uint32_t *cistern_shortlist_end(struct cistern_shortlist *shortlist, size_t *n)
 {
     char *bytes = shortlist->rows->data;
-    size_t n = 0;
 
-    /* The heads take the place of the hits that have been read. */
+    /* They take the place of the hits that have been read. */
+    *n = 0;
     for (size_t at = 0; at < shortlist->rows->size; at += sizeof(struct cistern_hit)) {
         struct cistern_hit row;
 
         memcpy(&row, bytes + at, sizeof row);
-        ((uint32_t *)bytes)[n] = row.at;
-        n += row.value <= shortlist->radius;
+        ((uint32_t *)bytes)[*n] = row.at;
+        *n += row.value <= shortlist->radius;
     }
-    cistern_search_score(shortlist->search, (const uint32_t *)bytes, n);
+    return (uint32_t *)bytes;
+}
+
+void cistern_shortlist_score(struct cistern_shortlist *shortlist)
+{
+    size_t n;
+    const uint32_t *heads = cistern_shortlist_end(shortlist, &n);
+
+    cistern_search_score(shortlist->search, heads, n);
 }

@@ -17,9 +17,14 @@ struct cistern_shortlist {
 struct cistern_shortlist cistern_shortlist_begin(struct cistern_search *search, size_t scratch,
                                                  size_t other_scratch);
 
-/* The head must be wanted. */
-void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t head, float cost,
+/* `at` stands for a head that is wanted. */
+void cistern_shortlist_add(struct cistern_shortlist *shortlist, uint32_t at, float cost,
                            float error);
+
+/* Those that may lie inside the radius. */
+uint32_t *cistern_shortlist_end(struct cistern_shortlist *shortlist, size_t *n);
+
+/* Scores those exactly, where they are the heads themselves. */
 void cistern_shortlist_score(struct cistern_shortlist *shortlist);
 
 #endif

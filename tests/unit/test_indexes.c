@@ -3,6 +3,7 @@
 
 #include "collection/segment.h"
 #include "support/hashing.h"
+#include "table/cells_group.h"
 #include "unit/claims.h"
 
 enum {
@@ -215,22 +216,34 @@ static void compare_with_scan(const struct cistern_segment *segment, struct cist
     cistern_search_free(&by_scan);
 }
 
-static void check_exact(cistern_settings settings, size_t n, uint32_t size)
+static struct cistern_segment *new_segment(const cistern_settings *settings,
+                                           const struct batch *batch, size_t n,
+                                           enum cistern_grade grade)
 {
-    enum {
-        QUERIES = 12
-    };
-    struct batch batch = random_batch(settings.type, n + QUERIES / 2, size, n);
-    struct cistern_shape shape = shape_of(&settings);
-    struct cistern_blueprint blueprint = { &settings, &shape, CISTERN_QUICK, .shop = workshop() };
+    struct cistern_shape shape = shape_of(settings);
+    struct cistern_blueprint blueprint = { settings, &shape, grade, .shop = workshop() };
     struct cistern_segment *segment;
 
     assert_ok(cistern_backend_new(&blueprint.backend, "cpu", &(struct cistern_log){ 0 }, &err));
     assert_ok(cistern_segment_new(&segment,
-                                  new_rows(&settings, n, (struct listing){ &batch.points, 0, 1 }),
+                                  new_rows(settings, n, (struct listing){ &batch->points, 0, 1 }),
                                   &blueprint, &err));
+    cistern_backend_free(blueprint.backend);
+    return segment;
+}
+
+enum {
+    QUERIES = 12
+};
+
+/* The last points are not stored, and make half of the queries. Says whether codes are lossless. */
+static bool check_exact(cistern_settings settings, struct batch batch)
+{
+    size_t n = batch.points.n - QUERIES / 2;
+    struct cistern_segment *segment = new_segment(&settings, &batch, n, CISTERN_QUICK);
+    bool lossless = segment->cells && segment->cells->lossless;
+
     assert_true(segment->postings || segment->cells);
-    /* Half of the queries are stored. */
     for (size_t i = 0; i < QUERIES; i++)
         compare_with_scan(segment, cistern_point_at(&batch.points, n - QUERIES / 2 + i),
                           settings.metric, (size_t)1 << i, false);
@@ -238,8 +251,8 @@ static void check_exact(cistern_settings settings, size_t n, uint32_t size)
         compare_with_scan(segment, cistern_point_at(&batch.points, i * 7 % (n + QUERIES / 2)),
                           settings.metric, 1 + i % 5, true);
     cistern_segment_free(segment);
-    cistern_backend_free(blueprint.backend);
     free_batch(&batch);
+    return lossless;
 }
 
 CLAIM(postings_and_codes_give_what_a_scan_gives)
@@ -256,8 +269,96 @@ CLAIM(postings_and_codes_give_what_a_scan_gives)
             cistern_settings settings = kinds[kind];
 
             settings.dim *= shapes[i][1];
-            check_exact(settings, shapes[i][0], shapes[i][1]);
+            assert_false(
+                check_exact(settings, random_batch(settings.type, shapes[i][0] + QUERIES / 2,
+                                                   shapes[i][1], shapes[i][0])));
         }
+}
+
+CLAIM(whole_numbers_that_span_a_byte_have_lossless_codes)
+{
+    enum {
+        ROWS = 700,
+        DIM = 21
+    };
+    static const struct {
+        float least, span;
+    } ranges[] = { { 0, 2 }, { 0, 256 }, { -128, 256 }, { 5000, 256 }, { 0, 257 } };
+
+    for (size_t i = 0; i < CISTERN_COUNT(ranges); i++) {
+        struct batch batch = random_batch(CISTERN_DENSE, ROWS, DIM, i);
+        uint64_t stream = i;
+
+        for (size_t at = 0; at < (size_t)ROWS * DIM; at++)
+            batch.values[at] = ranges[i].least + floorf((float)uniform(&stream) * ranges[i].span);
+        /* Two of the queries are not like the rows. */
+        batch.values[(ROWS - 5) * DIM] += 0.25F;
+        batch.values[(ROWS - 4) * DIM] += 70000;
+        assert_int_equal(
+            check_exact((cistern_settings){ CISTERN_DENSE, DIM, CISTERN_EUCLIDEAN }, batch),
+            ranges[i].span <= 256);
+    }
+}
+
+/* Row r lies in cluster r % CLUSTERS, which is along that axis. One cell holds all. */
+CLAIM(a_block_holds_rows_that_are_near_each_other)
+{
+    enum {
+        CLUSTERS = 32,
+        ROWS = 2 * CISTERN_GROUPED_RUN
+    };
+    cistern_settings settings = { CISTERN_DENSE, CLUSTERS, CISTERN_EUCLIDEAN,
+                                  .index = { "pooler", 1, 1 } };
+    struct batch batch = random_batch(CISTERN_DENSE, ROWS, CLUSTERS, 1);
+    bool seen[ROWS] = { false };
+
+    for (size_t row = 0; row < ROWS; row++)
+        batch.values[row * CLUSTERS + row % CLUSTERS] += 30;
+    struct cistern_segment *segment = new_segment(&settings, &batch, ROWS, CISTERN_FINISHED);
+    const struct cistern_coded *coded = segment->cells->coded;
+
+    for (size_t entry = 0; entry < ROWS; entry++) {
+        assert_int_equal(coded[entry].row % CLUSTERS,
+                         coded[entry - entry % CISTERN_LANES].row % CLUSTERS);
+        assert_false(seen[coded[entry].row]);
+        seen[coded[entry].row] = true;
+    }
+    cistern_segment_free(segment);
+    free_batch(&batch);
+}
+
+CLAIM(the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbours)
+{
+    enum {
+        ROWS = 6000,
+        K = 10
+    };
+    cistern_settings settings = { CISTERN_DENSE, 24, CISTERN_EUCLIDEAN,
+                                  .index = { "pooler", 1, 20 } };
+    struct batch batch = random_batch(CISTERN_DENSE, ROWS, 24, 1);
+    struct cistern_segment *segment = new_segment(&settings, &batch, ROWS, CISTERN_FINISHED);
+    struct cistern_search search = { 0 }, scan = { 0 };
+
+    for (size_t row = 0, n; row < ROWS; row += 29) {
+        struct cistern_point query = cistern_point_at(&batch.points, row);
+
+        begin(&search, segment, query, settings.metric, K);
+        assert_true(cistern_cells_search(segment->cells, &search,
+                                         (struct cistern_effort){ 0.1, 0, .block_reach = 0.01 }));
+        assert_int_equal(cistern_search_end(&search, &n)[0].row, row);
+        assert_true(n == K && search.touched < ROWS / 4);
+
+        begin(&search, segment, query, settings.metric, K);
+        begin(&scan, segment, query, settings.metric, K);
+        assert_true(cistern_cells_search(segment->cells, &search,
+                                         (struct cistern_effort){ 50, 6, .block_reach = 50 }));
+        cistern_search_scan(&scan);
+        assert_true(search.floor == scan.floor);
+    }
+    cistern_search_free(&search);
+    cistern_search_free(&scan);
+    cistern_segment_free(segment);
+    free_batch(&batch);
 }
 
 int main(void)
@@ -267,6 +368,10 @@ int main(void)
         cmocka_unit_test(a_reservoir_ignores_arrival_order_and_refills_after_deletes),
         cmocka_unit_test(a_probe_reads_exactly_the_entries_under_its_prefix),
         cmocka_unit_test(postings_and_codes_give_what_a_scan_gives),
+        cmocka_unit_test(whole_numbers_that_span_a_byte_have_lossless_codes),
+        cmocka_unit_test(a_block_holds_rows_that_are_near_each_other),
+        cmocka_unit_test(
+            the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbours),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,6 +124,29 @@ KERNEL_CLAIM(wide_codes_round_and_multiply_exactly, 13)
     RECORD(trial, wide + skew, n);
 }
 
+KERNEL_CLAIM(whole_numbers_are_told_apart_and_their_distance_is_exact, 13)
+{
+    size_t n = (trial->n + 1) * CISTERN_LANES;
+    float x[ROOM], out[ROOM];
+    int16_t wide[ROOM];
+    int8_t codes[ROOM];
+    int32_t sum = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        wide[i] = (int16_t)((int)below(trial, 511) - 255);
+        codes[i] = (int8_t)((int)below(trial, 256) - 128);
+        x[i] = (float)(wide[i] + 1000);
+        sum += (wide[i] - codes[i]) * (wide[i] - codes[i]);
+    }
+    assert_int_equal(trial->kernels->code_distance(wide, codes, n), sum);
+    n -= trial->skew;
+    assert_true(trial->kernels->shift(out, x, 1000, 0.25F, n));
+    for (size_t i = 0; i < n; i++)
+        assert_true(4 * out[i] == wide[i]);
+    x[below(trial, n)] = trial->skew % 2 ? 1256 : 1000.001F;
+    assert_false(trial->kernels->shift(out, x, 1000, 0.25F, n));
+}
+
 KERNEL_CLAIM(rotation_keeps_lengths_and_angles, 24)
 {
     size_t n = 32 * (trial->n + 1);
@@ -174,41 +197,48 @@ KERNEL_CLAIM(a_sketch_holds_the_signs_of_a_residual, 13)
 static void fill_blocks(struct trial *trial, uint8_t *blocks, size_t n_blocks, size_t n_bytes)
 {
     for (size_t block = 0; block < n_blocks; block++, blocks += cistern_block_bytes(n_bytes)) {
-        float *base = (float *)(blocks + CISTERN_LANES * n_bytes);
 
         for (size_t i = 0; i < CISTERN_LANES * n_bytes; i++)
             blocks[i] = (uint8_t)below(trial, 256);
-        for (size_t lane = 0; lane < CISTERN_LANES; lane++) {
-            base[lane] = 3;
-            base[CISTERN_LANES + lane] = 2;
-        }
+        for (size_t lane = 0; lane < CISTERN_LANES; lane++)
+            cistern_block_terms(blocks, n_bytes)[lane] =
+                cistern_sketch_terms(lane == trial->skew ? NAN : 3, 2);
     }
 }
 
 KERNEL_CLAIM(a_scan_picks_the_sketches_whose_estimate_passes, LONGEST)
 {
-    size_t n_bytes = 4 * (1 + trial->n % 7), bits = 8 * n_bytes, begin = trial->skew;
+    size_t n_bytes = 4 * (1 + trial->n % 7), bits = 8 * n_bytes, n_visits = trial->n % 5;
     _Alignas(64) uint8_t blocks[4 * ROOM], lookup[ROOM];
     uint32_t at[ROOM];
     float values[ROOM];
     struct cistern_picks picks = { at, values };
-    struct cistern_sketch_scan scan = { blocks, n_bytes, lookup, .offset = 1, .limit = 4 };
+    struct cistern_sketch_scan scan = {
+        blocks, n_bytes, lookup, .sigmas = 2, .limit = 4, .ahead = 2
+    };
+    struct cistern_block_visit visits[5];
 
     fill_blocks(trial, blocks, 5, n_bytes);
-    trial->kernels->make_lookup(lookup, &scan.slope, &scan.bias, trial->a, bits);
-    trial->kernels->scan_sketches(&picks, &scan, begin, begin + trial->n);
+    for (uint32_t i = 0; i < 5; i++)
+        visits[i] = (struct cistern_block_visit){ below(trial, 5), i * CISTERN_LANES, 2, 0.25F };
+    trial->kernels->make_lookup(lookup, &scan.slope, &scan.zero, trial->a, bits);
+    trial->kernels->scan_sketches(&picks, &scan, visits, n_visits, 5);
 
     double error = scan.slope * (double)bits / 4;
     size_t n = 0;
-    for (size_t i = begin; i < begin + trial->n; i++) {
-        const uint8_t *block = blocks + i / CISTERN_LANES * cistern_block_bytes(n_bytes);
+    for (size_t i = 0; i < n_visits * CISTERN_LANES; i++) {
+        const uint8_t *block =
+            blocks + visits[i / CISTERN_LANES].block * cistern_block_bytes(n_bytes);
         double value = 4 - 2 * along_signs(trial->a, block + i % CISTERN_LANES, bits);
 
+        if (i % CISTERN_LANES == trial->skew)
+            continue;
         if (n < picks.n && at[n] == i)
             assert_between(values[n++], value - error, fmin(value + error, scan.limit));
         else
             assert_true(value + error > scan.limit);
     }
+
     assert_int_equal(n, picks.n);
     RECORD(trial, lookup, 4 * bits);
     RECORD(trial, values, n);
@@ -355,6 +385,7 @@ int main(void)
         cmocka_unit_test(exact_sums_have_double_precision),
         cmocka_unit_test(intersect_counts_shared_tokens),
         cmocka_unit_test(wide_codes_round_and_multiply_exactly),
+        cmocka_unit_test(whole_numbers_are_told_apart_and_their_distance_is_exact),
         cmocka_unit_test(rotation_keeps_lengths_and_angles),
         cmocka_unit_test(a_sketch_holds_the_signs_of_a_residual),
         cmocka_unit_test(a_scan_picks_the_sketches_whose_estimate_passes),
