@@ -37,15 +37,16 @@ __kernel void forest_sow(__global uint *members, __global struct cistern_node *n
 }
 
 enum {
-    NO_SPLIT = 0xff,    /* A threshold that no row passes. */
-    MEMBERS_AT_ONCE = 8 /* Their loads wait for memory together. */
+    NO_SPLIT = 0xff,     /* A threshold that no row passes. */
+    MEMBERS_AT_ONCE = 8, /* For each item. Their loads wait for memory together. */
+    STRETCH = MEMBERS_AT_ONCE * CISTERN_FEATURES
 };
 
 struct jury {
     uint rows[CISTERN_MOST_WITNESSES];
     ushort classes[CISTERN_MOST_WITNESSES + 1]; /* The last differs from every class. */
-    uint leader;
-    uint rights[CISTERN_FEATURES]; /* In each item's stretch of the members. */
+    uint leader, n_right;
+    uint sides[STRETCH / 32]; /* A bit for each member of a stretch. */
 };
 
 /* A feature's values for the next eight of `n` rows. Their loads wait for memory together. */
@@ -137,47 +138,64 @@ static inline uint goes_right(struct cistern_node choice, __global const uchar *
     return cistern_feature(row, choice.rule & 0xffff, choice.rule >> 16) > choice.link;
 }
 
-/* Sets the top bit of the members that go right, and counts them. */
-static inline uint mark_sides(__global uint *members, uint from, uint to,
-                              struct cistern_node choice, __global const uchar *codes, uint stride)
+/* Sets the top bit of this item's members that go right, and counts them. Here and below,
+ * neighbouring items take neighbouring members. */
+static inline uint mark_sides(__global uint *members, uint size, struct cistern_node choice,
+                              __global const uchar *codes, uint stride)
 {
     uint count = 0, rows[MEMBERS_AT_ONCE];
 
-    if (to - from == 1) {
-        count = goes_right(choice, codes + (ulong)members[from] * stride);
-        members[from] |= count << 31;
-        return count;
-    }
-    for (; from < to; from += MEMBERS_AT_ONCE) {
+    for (uint first = get_local_id(0); first < size; first += STRETCH) {
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
+            rows[i] =
+                first + i * CISTERN_FEATURES < size ? members[first + i * CISTERN_FEATURES] : 0;
+#pragma unroll
+        for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
+            if (first + i * CISTERN_FEATURES < size)
+                rows[i] |= goes_right(choice, codes + (ulong)rows[i] * stride) << 31;
 #pragma unroll
         for (uint i = 0; i < MEMBERS_AT_ONCE; i++) {
-            rows[i] = members[min(from + i, to - 1)];
-            rows[i] |= goes_right(choice, codes + (ulong)rows[i] * stride) << 31;
-        }
-#pragma unroll
-        for (uint i = 0; i < MEMBERS_AT_ONCE; i++) {
-            if (from + i < to) {
-                members[from + i] = rows[i];
-                count += rows[i] >> 31;
-            }
+            if (rows[i] >> 31)
+                members[first + i * CISTERN_FEATURES] = rows[i];
+            count += rows[i] >> 31;
         }
     }
     return count;
 }
 
-static inline void move_members(__global uint *parted, uint left, uint right,
-                                __global const uint *members, uint from, uint to)
+/* Keeps the order on each side. The jury's `sides` start and end as zeros. */
+static inline void move_members(__global uint *parted, __global const uint *members, uint size,
+                                __local struct jury *jury)
 {
-    uint rows[MEMBERS_AT_ONCE];
+    uint own = get_local_id(0), left = 0, right = size - jury->n_right;
 
-    for (; from < to; from += MEMBERS_AT_ONCE) {
+    for (uint first = 0; first < size; first += STRETCH) {
+        uint end = min(first + STRETCH, size), rows[MEMBERS_AT_ONCE];
+
 #pragma unroll
         for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
-            rows[i] = members[min(from + i, to - 1)];
+            rows[i] = first + i * CISTERN_FEATURES + own < end
+                          ? members[first + i * CISTERN_FEATURES + own]
+                          : 0;
 #pragma unroll
         for (uint i = 0; i < MEMBERS_AT_ONCE; i++)
-            if (from + i < to)
-                parted[rows[i] >> 31 ? right++ : left++] = rows[i] & 0x7fffffff;
+            if (rows[i] >> 31)
+                atomic_or(&jury->sides[2 * i + own / 32], 1U << own % 32);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0, at = first + own; at < end; i++, at += CISTERN_FEATURES) {
+            ulong sides = upsample(jury->sides[2 * i + 1], jury->sides[2 * i]);
+            uint before = popcount(sides & ((1UL << own) - 1));
+
+            parted[sides >> own & 1 ? right + before : left + own - before] =
+                members[at] & 0x7fffffff;
+            right += popcount(sides);
+            left += CISTERN_FEATURES - popcount(sides);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (own < STRETCH / 32)
+            jury->sides[own] = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
     }
 }
 
@@ -207,33 +225,29 @@ __kernel void forest_split(__global uint *parted, __global uint *new_buds, __glo
     }
     if (own == 0) {
         jury.classes[n] = 0xffff;
-        jury.leader = 0;
+        jury.leader = jury.n_right = 0;
     }
+    if (own < STRETCH / 32)
+        jury.sides[own] = 0;
     if (get_global_id(0) == 0)
         counters[1 - level % 2] = 0;
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
 
     struct cistern_node choice = choose_split(&jury, n, random, codes, dim, stride, entropies);
     bool leaf = choice.link == NO_SPLIT;
-    uint each = (size + CISTERN_FEATURES - 1) / CISTERN_FEATURES, n_right = 0, before = 0;
-    uint from = begin + min(own * each, size), to = leaf ? from : min(from + each, begin + size);
+    uint n_parted = leaf ? 0 : size;
+    uint own_right = mark_sides(members + begin, n_parted, choice, codes, stride);
 
     for (uint i = begin + own; leaf && i < begin + size; i += CISTERN_FEATURES)
         classes[i] = labels[members[i]];
-    jury.rights[own] = mark_sides(members, from, to, choice, codes, stride);
+    if (own_right)
+        atomic_add(&jury.n_right, own_right);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (from == to)
-        return;
-    for (uint i = 0; i < min(size, (uint)CISTERN_FEATURES); i++) {
-        before += i < own ? jury.rights[i] : 0;
-        n_right += jury.rights[i];
-    }
-    uint border = begin + size - n_right;
-
-    move_members(parted, from - before, border + before, members, from, to);
-    if (own > 0)
+    move_members(parted + begin, members + begin, n_parted, &jury);
+    if (leaf || own > 0)
         return;
 
+    uint n_right = jury.n_right, border = begin + size - n_right;
     uint child = tree * 2 * bag + atomic_add(&counters[TREE_COUNTERS + tree], 2);
     uint bud = atomic_add(&counters[level % 2], 2);
 
