@@ -258,26 +258,32 @@ static bool wants_device(const struct cistern_backend *backend, const struct cis
     return !backend->automatic || (!backend->outrun && cistern_cpu_seconds(batch) > WORTH_A_TRIP);
 }
 
+cistern_status cistern_backend_hash_batch(struct cistern_backend *backend, bool *on_device,
+                                          const struct cistern_batch *batch, cistern_error *err)
+{
+    bool done = false;
+
+    if (wants_device(backend, batch) && take_device(backend)) {
+        cistern_status status = cistern_hash_on_device(&backend->cl, batch, err);
+
+        done = leave_device(backend, cistern_cpu_seconds(batch));
+        CISTERN_TRY(status);
+    }
+    if (!done)
+        CISTERN_TRY(cistern_hash_on_cpu(batch, err));
+    cistern_backend_count_batch(backend, done);
+    if (on_device)
+        *on_device = done;
+    return CISTERN_OK;
+}
+
 cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *keys,
                                     bool *on_device, const struct cistern_model *model,
                                     const struct cistern_points *points, struct cistern_team *team,
                                     cistern_error *err)
 {
-    struct cistern_batch batch = { keys, model, points, team };
-    bool done = false;
-
-    if (wants_device(backend, &batch) && take_device(backend)) {
-        cistern_status status = cistern_hash_on_device(&backend->cl, &batch, err);
-
-        done = leave_device(backend, cistern_cpu_seconds(&batch));
-        CISTERN_TRY(status);
-    }
-    if (!done)
-        CISTERN_TRY(cistern_hash_on_cpu(&batch, err));
-    cistern_backend_count_batch(backend, done);
-    if (on_device)
-        *on_device = done;
-    return CISTERN_OK;
+    return cistern_backend_hash_batch(backend, on_device,
+                                      &(struct cistern_batch){ keys, model, points, team }, err);
 }
 
 struct visit {

@@ -18,7 +18,23 @@ void cistern_backend_free(struct cistern_backend *backend);
 /* Fills in the members of `info` that concern devices. */
 void cistern_backend_describe(struct cistern_backend *backend, cistern_info *info);
 
-/* Writes index.tables keys for each point. `on_device` may be NULL. */
+/* Each point has index.tables keys. */
+struct cistern_batch {
+    uint32_t *keys;
+    const struct cistern_model *model;
+    const struct cistern_points *points;
+    struct cistern_team *team;
+
+    /* In place of `keys`: borrows those of some points, on any of the team's threads. After a
+     * device has failed, it gets them again. */
+    cistern_status (*take)(void *context, const uint32_t *keys, size_t begin, size_t end,
+                           cistern_error *err);
+    void *context;
+};
+
+/* `on_device` may be NULL. */
+cistern_status cistern_backend_hash_batch(struct cistern_backend *backend, bool *on_device,
+                                          const struct cistern_batch *batch, cistern_error *err);
 cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *keys,
                                     bool *on_device, const struct cistern_model *model,
                                     const struct cistern_points *points, struct cistern_team *team,

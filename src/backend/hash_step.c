@@ -24,12 +24,21 @@ static cistern_status hash_some(void *context, size_t begin, size_t end, cistern
 {
     const struct cistern_batch *batch = context;
     const struct cistern_model *model = batch->model;
-    struct cistern_buffer scratch = { 0 };
-    bool done = model->family->hash(batch->keys + begin * model->index.tables, model, batch->points,
-                                    begin, end, &scratch);
+    struct cistern_buffer scratch = { 0 }, lent = { 0 };
+    size_t tables = model->index.tables;
+    uint32_t *keys = batch->take
+                         ? cistern_buffer_reuse(&lent, (end - begin) * tables * sizeof *keys)
+                         : batch->keys + begin * tables;
+    cistern_status status =
+        keys && model->family->hash(keys, model, batch->points, begin, end, &scratch)
+            ? CISTERN_OK
+            : cistern_no_memory(err);
 
+    if (status == CISTERN_OK && batch->take)
+        status = batch->take(batch->context, keys, begin, end, err);
     cistern_buffer_free(&scratch);
-    return done ? CISTERN_OK : cistern_no_memory(err);
+    cistern_buffer_free(&lent);
+    return status;
 }
 
 /* On a server core with AVX-512; bench/hash_speed shows the rates. */
@@ -169,6 +178,7 @@ struct tile {
     size_t first, n;
     size_t head_bytes, body_bytes, work_bytes, key_bytes;
     char *heads, *bodies;
+    const uint32_t *keys;
 };
 
 /* The bytes in the bodies of the rows before `row`. */
@@ -252,33 +262,31 @@ static cistern_status start_tile(struct cistern_opencl *cl, struct cistern_lane 
     return CISTERN_OK;
 }
 
-struct copy {
-    char *to;
-    const char *from;
-};
-
-static cistern_status copy_some(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status deliver(void *context, size_t begin, size_t end, cistern_error *err)
 {
-    const struct copy *copy = context;
+    const struct tile *tile = context;
+    const struct cistern_batch *batch = tile->batch;
+    size_t tables = batch->model->index.tables, first = tile->first;
+    const uint32_t *keys = tile->keys + begin * tables;
 
-    (void)err;
-    memcpy(copy->to + begin, copy->from + begin, end - begin);
+    if (batch->take)
+        return batch->take(batch->context, keys, first + begin, first + end, err);
+    memcpy(batch->keys + (first + begin) * tables, keys, (end - begin) * tables * sizeof *keys);
     return CISTERN_OK;
 }
 
 /* Takes the keys of the tile that is in the lane, if one is. */
 static cistern_status end_tile(struct cistern_opencl *cl, struct cistern_lane *lane,
-                               const struct tile *tile, cistern_error *err)
+                               struct tile *tile, cistern_error *err)
 {
     if (!lane->done || !tile->batch)
         return CISTERN_OK;
-    const struct cistern_batch *batch = tile->batch;
-    struct copy copy = { (char *)(batch->keys + tile->first * batch->model->index.tables),
-                         lane->out.host };
+    size_t grain = tile->batch->take ? GRAIN : COPY_GRAIN * tile->n / tile->key_bytes + 1;
 
+    tile->keys = (const uint32_t *)lane->out.host;
     cistern_opencl_wait(cl, &lane->done);
     return cistern_opencl_ok(cl)
-               ? cistern_parallel(batch->team, tile->key_bytes, COPY_GRAIN, copy_some, &copy, err)
+               ? cistern_parallel(tile->batch->team, tile->n, grain, deliver, tile, err)
                : CISTERN_OK;
 }
 

@@ -3,15 +3,9 @@
 #ifndef CISTERN_BACKEND_STEPS_H
 #define CISTERN_BACKEND_STEPS_H
 
+#include "backend/backend.h"
 #include "backend/resident.h"
 #include "hash/train.h"
-
-struct cistern_batch {
-    uint32_t *keys;
-    const struct cistern_model *model;
-    const struct cistern_points *points;
-    struct cistern_team *team;
-};
 
 /* Roughly how long cistern_hash_on_cpu() takes. It reads the sizes of the points, and no values. */
 double cistern_cpu_seconds(const struct cistern_batch *batch);

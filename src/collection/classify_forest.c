@@ -13,7 +13,6 @@ struct batch {
     struct cistern_scope scope;
     const float **vectors;
     float *gathered;
-    uint32_t *keys;
 };
 
 static cistern_status find_vector(void *context, struct cistern_worker *worker, size_t i,
@@ -90,7 +89,8 @@ static cistern_status keep_votes(cistern_verdict *verdicts, size_t n, struct cis
     return CISTERN_OK;
 }
 
-static cistern_status count_votes(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status count_votes(void *context, const uint32_t *keys, size_t begin, size_t end,
+                                  cistern_error *err)
 {
     const struct batch *batch = context;
     const struct cistern_forest *forest = batch->forest->state;
@@ -102,7 +102,7 @@ static cistern_status count_votes(void *context, size_t begin, size_t end, ciste
 
     cistern_poll_init(&poll, forest);
     for (size_t i = begin; i < end; i++) {
-        cistern_poll_add(&poll, forest, batch->keys + i * n_trees, 0, n_trees);
+        cistern_poll_add(&poll, forest, keys + (i - begin) * n_trees, 0, n_trees);
         cistern_poll_rank(&poll);
         add_votes(&votes, &poll, forest);
         verdicts[i].n_votes = poll.n;
@@ -121,6 +121,7 @@ static cistern_status judge(struct batch *batch, cistern_error *err)
     struct cistern_points points = { batch->n, batch->forest->shape.dim };
     struct cistern_workshop shop = { .budget = &db->budget };
     struct cistern_request checked;
+    struct cistern_batch hashing = { NULL, batch->forest, &points, db->team, count_votes, batch };
     bool on_device;
 
     CISTERN_TRY(cistern_open_search(db, &batch->scope, &checked, hearing->name,
@@ -130,17 +131,15 @@ static cistern_status judge(struct batch *batch, cistern_error *err)
         return cistern_fail(err, CISTERN_ECONFLICT, "the collection was replaced meanwhile");
     if (batch->n == 0)
         return CISTERN_OK;
-    if (!CISTERN_NEW_ARRAY(&shop, batch->vectors, batch->n, err) ||
-        !CISTERN_NEW_ARRAY(&shop, batch->keys, batch->n * batch->forest->index.tables, err))
+    if (!CISTERN_NEW_ARRAY(&shop, batch->vectors, batch->n, err))
         return CISTERN_ENOMEM;
     CISTERN_TRY(cistern_for_each(&batch->scope, batch->n, find_vector, batch,
                                  &hearing->options.cancel, err));
     CISTERN_TRY(line_up(batch, &points, err));
-    CISTERN_TRY(cistern_backend_hash(db->backend, batch->keys, &on_device, batch->forest, &points,
-                                     db->team, err));
+    CISTERN_TRY(cistern_backend_hash_batch(db->backend, &on_device, &hashing, err));
     if (on_device)
         hearing->out->public.device = "opencl";
-    return cistern_parallel(db->team, batch->n, GRAIN, count_votes, batch, err);
+    return CISTERN_OK;
 }
 
 cistern_status cistern_ask_forest(const struct cistern_hearing *hearing, size_t begin, size_t end,
@@ -149,7 +148,6 @@ cistern_status cistern_ask_forest(const struct cistern_hearing *hearing, size_t 
     struct batch batch = { hearing, hearing->out->forest, begin, end - begin };
     cistern_status status = judge(&batch, err);
 
-    cistern_array_free(batch.keys);
     cistern_array_free(batch.gathered);
     cistern_array_free(batch.vectors);
     cistern_scope_close(&batch.scope);
