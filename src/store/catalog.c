@@ -98,10 +98,10 @@ cistern_status cistern_catalog_write(struct cistern_database *db, const struct c
         db, &replace, err, "REPLACE INTO collections VALUES (%lld, ?, ?)", entry->collection));
     encode_entry(&bytes, entry);
     sqlite3_bind_text(replace, 1, entry->name.text, -1, SQLITE_STATIC);
-    sqlite3_bind_blob64(replace, 2, bytes.data, bytes.size, SQLITE_STATIC);
 
-    cistern_status status =
-        bytes.failed ? cistern_no_memory(err) : cistern_sql_execute(db, replace, err);
+    cistern_status status = cistern_sql_bind(db, replace, 2, &bytes, err);
+    if (status == CISTERN_OK)
+        status = cistern_sql_execute(db, replace, err);
     sqlite3_finalize(replace);
     cistern_buffer_free(&bytes);
     return status;

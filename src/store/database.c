@@ -46,6 +46,9 @@ static cistern_status check(struct cistern_database *db, int code, cistern_error
         return cistern_fail(err, CISTERN_EFULL, "the disk that holds %s is full", db->path);
     if (code == SQLITE_BUSY)
         return cistern_fail(err, CISTERN_ECONFLICT, "%s is in use by another program", db->path);
+    if (code == SQLITE_TOOBIG)
+        return cistern_fail(err, CISTERN_EINVAL, "this SQLite takes at most %d bytes in a row",
+                            sqlite3_limit(db->sqlite, SQLITE_LIMIT_LENGTH, -1));
     db->broken |= code == SQLITE_CORRUPT;
     /* The SQL is fixed, so a plain error means that a table is not as it was made. */
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
@@ -97,6 +100,16 @@ cistern_status cistern_sql_prepare(struct cistern_database *db, sqlite3_stmt **o
     cistern_status status = submit(db, out, format, arguments, err);
     va_end(arguments);
     return status;
+}
+
+cistern_status cistern_sql_bind(struct cistern_database *db, sqlite3_stmt *statement, int place,
+                                const struct cistern_buffer *bytes, cistern_error *err)
+{
+    if (bytes->failed)
+        return cistern_no_memory(err);
+    errno = 0;
+    return check(db, sqlite3_bind_blob64(statement, place, bytes->data, bytes->size, SQLITE_STATIC),
+                 err);
 }
 
 cistern_status cistern_sql_execute(struct cistern_database *db, sqlite3_stmt *statement,

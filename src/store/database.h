@@ -4,6 +4,7 @@
 
 #include <sqlite3.h>
 
+#include "base/buffer.h"
 #include "store/folder.h"
 
 enum {
@@ -38,6 +39,10 @@ cistern_status cistern_sql_prepare(struct cistern_database *db, sqlite3_stmt **o
                                    cistern_error *err, const char *format, ...);
 cistern_status cistern_sql_number(struct cistern_database *db, int64_t *out, const char *sql,
                                   cistern_error *err);
+
+/* Borrows the bytes. After a failure the parameter is NULL, so the statement must not be run. */
+cistern_status cistern_sql_bind(struct cistern_database *db, sqlite3_stmt *statement, int place,
+                                const struct cistern_buffer *bytes, cistern_error *err);
 
 /* Runs a statement that gives no rows, and resets it. */
 cistern_status cistern_sql_execute(struct cistern_database *db, sqlite3_stmt *statement,

@@ -46,10 +46,8 @@ static cistern_status write_row(struct writer *writer, int64_t key, cistern_erro
     struct cistern_buffer *row = &writer->row;
 
     cistern_seal(row, 0, row_seed(writer->entry, key));
-    if (row->failed)
-        return cistern_no_memory(err);
     sqlite3_bind_int64(writer->statement, 1, key);
-    sqlite3_bind_blob64(writer->statement, 2, row->data, row->size, SQLITE_STATIC);
+    CISTERN_TRY(cistern_sql_bind(writer->db, writer->statement, 2, row, err));
     CISTERN_TRY(cistern_sql_execute(writer->db, writer->statement, err));
     cistern_buffer_clear(row);
     return CISTERN_OK;

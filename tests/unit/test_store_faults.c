@@ -2,6 +2,7 @@
  * flushing calls itself, so SQLite's calls arrive here too. Flushes are noted, not done. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -258,6 +259,29 @@ static void dropping_makes_room_on_a_full_disk_that_holds_damage(void **folder)
     cistern_store_close(store);
 }
 
+static int shorten_rows(sqlite3 *sqlite, char **message, const void *api)
+{
+    (void)message;
+    (void)api;
+    sqlite3_limit(sqlite, SQLITE_LIMIT_LENGTH, 1000);
+    return SQLITE_OK;
+}
+
+static void a_row_that_is_too_long_for_sqlite_is_refused(void **folder)
+{
+    static const char classifier[2000];
+
+    sqlite3_auto_extension((void (*)(void))shorten_rows);
+    struct cistern_store *store = open_store(*folder);
+    struct cistern_commit commit = { add_collection(store, "c", 0, 10),
+                                     .classifier = { classifier, sizeof classifier } };
+
+    sqlite3_reset_auto_extension();
+    assert_int_equal(cistern_store_commit(store, &commit, NULL), CISTERN_EINVAL);
+    assert_holds(store, "c", 0, 10);
+    cistern_store_close(store);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +290,7 @@ int main(void)
         scratch_test(a_disk_that_is_full_for_a_while_loses_nothing),
         scratch_test(deleting_makes_room_on_a_full_disk),
         scratch_test(dropping_makes_room_on_a_full_disk_that_holds_damage),
+        scratch_test(a_row_that_is_too_long_for_sqlite_is_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
