@@ -80,7 +80,9 @@ void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
 {
     cl_ulong largest = 0, memory = 0;
     cl_uint units = 0;
+    cl_platform_id platform = NULL;
 
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, NULL);
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
@@ -88,7 +90,11 @@ void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
     cl->largest_buffer = largest;
     cl->compute_units = units;
     cl->tile_bytes = CISTERN_MIN(CISTERN_MIN(largest / 4, memory / TILES_A_DEVICE), LARGEST_TILE);
-    MAKE(cl, cl->context, clCreateContext, NULL, 1, &device, NULL, NULL);
+
+    /* Without this, which platform the context is on is left to the loader. */
+    cl_context_properties where[] = { CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0 };
+
+    MAKE(cl, cl->context, clCreateContext, where, 1, &device, NULL, NULL);
     MAKE(cl, cl->queue, clCreateCommandQueue, cl->context, device, 0);
     build(cl, device);
 }
