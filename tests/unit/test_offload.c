@@ -14,12 +14,14 @@ enum {
     FEW = 2100,
     SOME = 9000,
     MANY = 70000,
-    COPY_EVERY = 7
+    COPY_EVERY = 7,
+    WHOLE_SCALE = 56 /* Samples then span nearly a byte. */
 };
 
 struct twins {
     cistern *cpu, *device;
     cistern_settings settings;
+    bool whole; /* Vectors are of whole numbers. */
 };
 
 struct items {
@@ -54,6 +56,14 @@ static struct items make_items(cistern_type type, size_t first, size_t n, size_t
     return made;
 }
 
+static struct items in_whole_numbers(struct items items)
+{
+    for (size_t i = 0; i < items.n; i++)
+        for (size_t d = 0; d < SAMPLE_DIM; d++)
+            items.samples[i].values[d] = rintf(items.samples[i].values[d] * WHOLE_SCALE + 127);
+    return items;
+}
+
 static void free_items(struct items items)
 {
     free(items.samples);
@@ -86,7 +96,7 @@ static void fill_twins(struct twins *twins, const cistern_settings *settings, si
 
 static struct twins open_twins(const char *device, const cistern_settings *settings, size_t n)
 {
-    struct twins twins;
+    struct twins twins = { 0 };
 
     assert_ok(cistern_open(&twins.cpu, &(cistern_options){ .device = "cpu" }, &err));
     assert_ok(
@@ -133,6 +143,8 @@ static struct tally search_both(const struct twins *twins, size_t n, cistern_sea
     cistern_results *results, *truth;
     struct tally tally = { 0 };
 
+    if (twins->whole)
+        in_whole_numbers(queries);
     for (size_t i = 0; i < n; i += 2)
         queries.items[i] = (cistern_item){ .id = queries.items[i].id };
     exact.recall = 1;
@@ -183,6 +195,22 @@ static void a_batch_gives_the_cpus_answers(void **state)
         assert_served(search_both(&twins, 1, (cistern_search_options){ .recall = 1 }), 1);
         close_twins(twins);
     }
+}
+
+/* The CPU keeps such vectors as they are, in bytes, and the device centres them like any others. */
+static void whole_numbers_give_the_cpus_answers(void **state)
+{
+    cistern_settings settings = kinds[0];
+
+    (void)state;
+    settings.threshold *= WHOLE_SCALE;
+    struct twins twins = open_twins("opencl", &settings, 0);
+
+    twins.whole = true;
+    store(&twins, in_whole_numbers(make_items(CISTERN_DENSE, 0, SOME, 1)));
+    settle(&twins);
+    search_every_way(&twins, 60);
+    close_twins(twins);
 }
 
 static void writes_and_deletes_are_seen_at_once(void **state)
@@ -463,6 +491,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_batch_gives_the_cpus_answers, mend_driver),
+        cmocka_unit_test_setup(whole_numbers_give_the_cpus_answers, mend_driver),
         cmocka_unit_test_setup(writes_and_deletes_are_seen_at_once, mend_driver),
         cmocka_unit_test_setup(graphs_pairs_and_groups_are_the_cpus, mend_driver),
         cmocka_unit_test_setup(a_query_with_too_many_matches_falls_to_the_cpu, mend_driver),
