@@ -20,11 +20,23 @@ enum {
     TERMS = 0 /* The search's scratch. */
 };
 
+/* Work items enter a list in the middle, so there each 16-bit tally becomes a whole place. */
+static size_t widening(const struct cistern_postings *postings)
+{
+    return postings->weighted ? 1 : 2;
+}
+
+static size_t list_bytes(const struct cistern_postings *postings)
+{
+    return widening(postings) * cistern_array_size(postings->lists);
+}
+
 static size_t resident_bytes(const struct cistern_indexes *indexes)
 {
     const struct cistern_postings *postings = indexes->postings;
 
-    return postings->holdings.bytes - cistern_array_bytes(postings->terms);
+    return postings->holdings.bytes - cistern_array_bytes(postings->terms) -
+           cistern_array_size(postings->lists) + list_bytes(postings);
 }
 
 /* ---- Uploading ---- */
@@ -35,27 +47,44 @@ static void upload_array(struct cistern_opencl *cl, struct cistern_device_buffer
     cistern_opencl_write(cl, buffer, array, cistern_array_size(array));
 }
 
+static bool upload_places(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                          const struct cistern_postings *postings)
+{
+    size_t n_slots = cistern_array_size(postings->terms) / sizeof *postings->terms;
+    uint32_t *places = cistern_array_new(NULL, list_bytes(postings), 1, NULL);
+
+    if (!places)
+        return false;
+    for (const struct cistern_term *term = postings->terms; n_slots--; term++)
+        if (term->count > 1 && term->count < postings->frequent)
+            cistern_postings_places(places + widening(postings) * term->at, postings, term);
+    upload_array(cl, buffer, places);
+    cistern_opencl_finish(cl);
+    cistern_array_free(places);
+    return true;
+}
+
 static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
                    const struct cistern_indexes *indexes, struct cistern_team *team)
 {
     const struct cistern_postings *postings = indexes->postings;
-    size_t largest =
-        CISTERN_MAX(cistern_array_size(postings->lists), cistern_array_size(postings->columns));
+    size_t largest = CISTERN_MAX(list_bytes(postings), cistern_array_size(postings->columns));
 
     (void)team;
-    if (!cistern_device_has_room(cl, resident_bytes(indexes),
+    if (list_bytes(postings) / sizeof(uint32_t) > UINT32_MAX ||
+        !cistern_device_has_room(cl, resident_bytes(indexes),
                                  CISTERN_MAX(largest, indexes->rows->n * sizeof(uint32_t))))
         return false;
-    upload_array(cl, &resident->arrays[LISTS], postings->lists);
     upload_array(cl, &resident->arrays[COLUMNS], postings->columns);
     if (postings->weighted) {
+        upload_array(cl, &resident->arrays[LISTS], postings->lists);
         upload_array(cl, &resident->arrays[WEIGHTS], postings->weights);
         return true;
     }
     upload_array(cl, &resident->arrays[SIZES], postings->sizes);
     upload_array(cl, &resident->arrays[HEADS], postings->rows);
     upload_array(cl, &resident->arrays[RANKS], postings->ranks);
-    return true;
+    return upload_places(cl, &resident->arrays[LISTS], postings);
 }
 
 /* ---- Searching ---- */
@@ -72,13 +101,17 @@ static void list_terms(struct cistern_quest_term *out, struct cistern_quest *que
     double scale = postings->weighted ? 1 / sqrt(query->square) : 0;
 
     for (size_t i = 0, end = quest->n_terms; i < query->n; i++) {
-        if (!terms[i])
+        if (!terms[i]->count)
             continue;
         struct cistern_quest_term term = { terms[i]->at, terms[i]->count,
                                            postings->weighted ? (float)(query->values[i] * scale)
                                                               : 0 };
         bool column = term.count >= postings->frequent;
 
+        if (!column)
+            term.at *= (uint32_t)widening(postings);
+        if (term.count == 1 && !postings->weighted)
+            cistern_postings_places(&term.at, postings, terms[i]);
         if (column && postings->weighted) {
             term.weight *= postings->steps[term.at];
             quest->error += fabsf(term.weight);
@@ -123,7 +156,7 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
     cistern_postings_find(terms, postings, query);
     quest->size = (uint32_t)query->n;
     for (size_t i = 0; i < query->n; i++)
-        quest->n_terms += terms[i] != NULL;
+        quest->n_terms += terms[i]->count != 0;
     struct cistern_quest_term *room = cistern_errand_room(errand, quest, quest->n_terms);
 
     if (!room)

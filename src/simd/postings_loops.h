@@ -1,7 +1,17 @@
 /* The loops that search postings. Part of search_loops.h. */
 #ifdef KERNEL
 
+#include <float.h>
+
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
+
+enum {
+    VECTOR_WORDS = VECTOR_BYTES / 8,
+    LINE_VECTORS = CISTERN_LINE_WORDS / VECTOR_WORDS
+};
+
+/* The same vector of a line's next plane is LINE_VECTORS further on. */
+#define EACH_VECTOR(v) _Pragma("GCC unroll 8") for (size_t v = 0; (v) < LINE_VECTORS; (v)++)
 
 /* Adds two bits to each bit of *sum, and gives the carries. */
 STEP words carry_save(words *sum, words a, words b)
@@ -12,12 +22,70 @@ STEP words carry_save(words *sum, words a, words b)
     return carry;
 }
 
+/* Within each byte position, bit p of x[j] becomes bit j of x[p]. */
+STEP void transpose(words x[8])
+{
+#pragma GCC unroll 3
+    for (unsigned shift = 4; shift; shift /= 2) {
+        uint64_t low = UINT64_MAX / ((1U << shift) + 1);
+
+#pragma GCC unroll 8
+        for (size_t j = 0; j < 8; j++)
+            if (!(j & shift)) {
+                words a = x[j], b = x[j + shift];
+
+                x[j] = (a & low) | (b << shift & ~low);
+                x[j + shift] = (a >> shift & low) | (b & ~low);
+            }
+    }
+}
+
+STEP void add_bytes(words *planes, size_t n_planes, bool cleared, words *tallies)
+{
+    words x[8], carry = { 0 };
+
+#pragma GCC unroll 8
+    for (size_t j = 0; j < 8; j++) {
+        x[j] = tallies[j * LINE_VECTORS];
+        tallies[j * LINE_VECTORS] = (words){ 0 };
+    }
+    transpose(x);
+#pragma GCC unroll 8
+    for (size_t p = 0; p < 8; p++) {
+        if (p >= CISTERN_LEAST_PLANES && p >= n_planes)
+            return;
+        if (cleared)
+            planes[p * LINE_VECTORS] = x[p];
+        else
+            carry = carry_save(&planes[p * LINE_VECTORS], x[p], carry);
+    }
+    for (size_t p = 8; p < n_planes; p++)
+        if (cleared)
+            planes[p * LINE_VECTORS] = carry;
+        else
+            carry = carry_save(&planes[p * LINE_VECTORS], (words){ 0 }, carry);
+}
+
+KERNEL void add_tallies(const struct cistern_tile *shared, uint8_t *tallies)
+{
+    const struct cistern_tile tile = *shared;
+
+    CISTERN_EACH_BIT(line, tile.lines) {
+        words *planes = (words *)cistern_tile_line(&tile, line);
+        words *bytes = (words *)(tallies + line * CISTERN_LINE_PLACES);
+
+        EACH_VECTOR(v) {
+            if (tile.most)
+                add_bytes(planes + v, tile.n_planes, false, bytes + v);
+            else
+                add_bytes(planes + v, tile.n_planes, true, bytes + v);
+        }
+    }
+}
+
 STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps, size_t at)
 {
-    enum {
-        PLANE = CISTERN_TILE_WORDS * sizeof(uint64_t) / sizeof(words)
-    };
-    words ones = planes[0], twos = planes[PLANE], fours = planes[2 * PLANE], pairs[4];
+    words ones = planes[0], twos = planes[LINE_VECTORS], fours = planes[2 * LINE_VECTORS], pairs[4];
 
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; i++)
@@ -27,61 +95,110 @@ STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps,
     words carry = carry_save(&fours, low, high);
 
     planes[0] = ones;
-    planes[PLANE] = twos;
-    planes[2 * PLANE] = fours;
-    for (size_t p = 3; p < n_planes; p++) {
-        words before = planes[p * PLANE];
+    planes[LINE_VECTORS] = twos;
+    planes[2 * LINE_VECTORS] = fours;
+    for (size_t p = CISTERN_LEAST_PLANES; p < n_planes; p++)
+        carry = carry_save(&planes[p * LINE_VECTORS], (words){ 0 }, carry);
+}
 
-        planes[p * PLANE] = before ^ carry;
-        carry &= before;
+KERNEL void add_bitmaps(const struct cistern_tile *shared, const uint64_t *const *maps,
+                        const uint64_t *const *next, size_t begin)
+{
+    const struct cistern_tile tile = *shared;
+    const uint64_t *group[CISTERN_MAP_GROUP];
+    /* Planes that the counts so far cannot reach are left alone. */
+    size_t reached =
+        CISTERN_MIN(tile.n_planes, cistern_log2_ceil(tile.most + CISTERN_MAP_GROUP + 1));
+
+    memcpy(group, maps, sizeof group);
+    CISTERN_EACH_BIT(line, tile.lines) {
+        size_t at = begin + line * CISTERN_LINE_WORDS;
+
+        /* The hardware is slow to notice streams this short. */
+#pragma GCC unroll 8
+        for (size_t i = 0; i < CISTERN_MAP_GROUP; i++)
+            __builtin_prefetch(next[i] + at);
+        EACH_VECTOR(v)
+            add_group((words *)cistern_tile_line(&tile, line) + v, reached, group,
+                      at + v * VECTOR_WORDS);
     }
 }
 
-KERNEL void add_bitmaps(const struct cistern_planes *tile, size_t most, const uint64_t *const *maps,
-                        size_t n_maps, size_t begin, size_t n_words)
+/* From the highest bit down, it keeps the places that have the bit, if any has. Each step waits
+ * long for the one before, so the lines take turns. */
+KERNEL void find_peaks(uint32_t peaks[CISTERN_TILE_LINES], const struct cistern_tile *shared)
 {
-    uint64_t *planes = tile->words;
+    const struct cistern_tile tile = *shared;
+    words best[CISTERN_TILE_LINES][LINE_VECTORS];
 
-    for (size_t first = 0; first < n_maps; first += CISTERN_MAP_GROUP) {
-        const uint64_t *group[2 * CISTERN_MAP_GROUP];
-        /* Planes that the counts so far cannot reach are left alone. */
-        size_t reached =
-            CISTERN_MIN(tile->n, cistern_log2_ceil(most + first + CISTERN_MAP_GROUP + 1));
+    CISTERN_EACH_BIT(line, tile.lines) {
+        peaks[line] = 0;
+        EACH_VECTOR(v)
+            best[line][v] = ~(words){ 0 };
+    }
+    for (size_t p = tile.n_planes; p-- > 0;)
+        CISTERN_EACH_BIT(line, tile.lines) {
+            const words *plane = (const words *)cistern_tile_line(&tile, line) + p * LINE_VECTORS;
+            words with_bit = { 0 };
 
-        memcpy(group, maps + first, sizeof group);
-        for (size_t word = 0; word < n_words; word += VECTOR_BYTES / 8) {
-            /* The hardware is slow to notice streams this short. */
-            for (size_t i = 0; i < CISTERN_MAP_GROUP && word % 8 == 0; i++)
-                __builtin_prefetch(group[CISTERN_MAP_GROUP + i] + begin + word);
-            add_group((words *)(planes + word), reached, group, begin + word);
+            EACH_VECTOR(v)
+                with_bit |= best[line][v] & plane[v];
+            uint64_t any = set_words((const uint64_t *)&with_bit) != 0;
+
+            peaks[line] = 2 * peaks[line] + (uint32_t)any;
+            EACH_VECTOR(v)
+                best[line][v] &= plane[v] | (any - 1);
         }
-    }
 }
 
-KERNEL void slice_counts(const struct cistern_planes *shared, uint16_t *counts)
+STEP uint32_t words_reaching(const words *planes, size_t n_planes, size_t least)
 {
-    const struct cistern_planes planes = *shared;
+    static const uint64_t may_lack[] = { UINT64_MAX, 0 };
+    words reach[LINE_VECTORS];
+    uint32_t mask = 0;
 
-    for (size_t word = 0; word < planes.stride; word++, counts += 64) {
-        for (size_t p = 0; p < planes.n; p++)
-            planes.words[p * planes.stride + word] =
-                count_bits(counts, p) | (uint64_t)count_bits(counts + 32, p) << 32;
-        memset(counts, 0, 64 * sizeof *counts);
-    }
+    EACH_VECTOR(v)
+        reach[v] = ~(words){ 0 };
+    for (size_t p = 0; p < n_planes; p++, least /= 2, planes += LINE_VECTORS)
+        EACH_VECTOR(v)
+            reach[v] = (reach[v] & planes[v]) | (may_lack[least % 2] & (reach[v] | planes[v]));
+    EACH_VECTOR(v)
+        mask |= set_words((const uint64_t *)&reach[v]) << v * VECTOR_WORDS;
+    return least ? 0 : mask;
 }
 
-KERNEL uint32_t sift_planes(const struct cistern_planes *tile, size_t word, size_t least)
+KERNEL uint64_t sift_lines(uint8_t masks[CISTERN_TILE_LINES], const struct cistern_tile *shared,
+                           const int32_t least[CISTERN_TILE_LINES])
 {
-    uint64_t reach[CISTERN_SIFTED_WORDS], mask = 0;
+    const struct cistern_tile tile = *shared;
+    uint64_t lines = 0;
 
-    memset(reach, 0xff, sizeof reach);
-    for (size_t p = 0; p < tile->n; p++)
-        for (size_t i = 0; i < CISTERN_SIFTED_WORDS; i++)
-            reach[i] = cistern_reach_further(
-                reach[i], tile->words[p * CISTERN_TILE_WORDS + word + i], least, p);
-    for (size_t i = 0; i < CISTERN_SIFTED_WORDS; i++)
-        mask |= (uint64_t)(reach[i] != 0) << i;
-    return least >> tile->n ? 0 : (uint32_t)mask;
+    CISTERN_EACH_BIT(line, tile.lines) {
+        uint32_t mask = words_reaching((const words *)cistern_tile_line(&tile, line), tile.n_planes,
+                                       (size_t)CISTERN_MAX(least[line], 0));
+
+        masks[line] = (uint8_t)mask;
+        lines |= (uint64_t)(mask != 0) << line;
+    }
+    return lines;
+}
+
+/* Quadratic, but without a branch. */
+KERNEL float kth_highest(const float values[CISTERN_TILE_LINES], size_t k)
+{
+    float kth = INFINITY;
+
+    for (size_t i = 0; i < CISTERN_TILE_LINES; i++) {
+        size_t higher = CISTERN_TILE_LINES;
+
+#pragma GCC unroll 4
+        for (size_t j = 0; j < CISTERN_TILE_LINES; j += CISTERN_LANES)
+            higher -= (size_t)__builtin_popcount(at_most(values + j, values[i]));
+        float value = values[i] + (float)(higher >= k) * FLT_MAX;
+
+        kth = CISTERN_MIN(kth, value);
+    }
+    return kth;
 }
 
 /* Past this many hits a sweep returns; one more step must still fit. */
@@ -134,7 +251,7 @@ KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weigh
 }
 
 #define POSTINGS_LOOPS                                                                             \
-    .add_bitmaps = add_bitmaps, .slice_counts = slice_counts, .sift_planes = sift_planes,          \
-    .sweep_weights = sweep_weights
+    .add_tallies = add_tallies, .add_bitmaps = add_bitmaps, .find_peaks = find_peaks,              \
+    .sift_lines = sift_lines, .kth_highest = kth_highest, .sweep_weights = sweep_weights
 
 #endif

@@ -8,15 +8,12 @@
 #include <string.h>
 
 #include "simd/isa.h"
+#include "simd/tile.h"
 
 enum {
-    CISTERN_ROTATIONS = 3,    /* Rounds of a random rotation. */
-    CISTERN_SWEEP_STEP = 32,  /* Rows in a step of a sweep. */
-    CISTERN_SWEEP_HITS = 64,  /* Room that a sweep needs for its hits. */
-    CISTERN_MAP_GROUP = 8,    /* Bitmaps added at once; also their length's multiple, in words. */
-    CISTERN_TILE_WORDS = 256, /* Of each bitmap at a time, so that the planes stay in L1. */
-    CISTERN_SIFTED_WORDS = 32,
-    CISTERN_MAX_PLANES = 16
+    CISTERN_ROTATIONS = 3,   /* Rounds of a random rotation. */
+    CISTERN_SWEEP_STEP = 32, /* Rows in a step of a sweep. */
+    CISTERN_SWEEP_HITS = 64, /* Room that a sweep needs for its hits. */
 };
 
 struct cistern_hit {
@@ -84,13 +81,6 @@ struct cistern_sketch_scan {
     size_t ahead; /* A block is asked for this many visits before it is scanned. */
 };
 
-/* A count for each of 64 * `stride` rows. Bit p of the counts is in the words from p * stride on.
- */
-struct cistern_planes {
-    uint64_t *words;
-    size_t stride, n;
-};
-
 /* A row's sum is sums[row] plus its byte of each column times that column's weight. */
 struct cistern_weight_sweep {
     float *sums; /* Zeroed as they are read. */
@@ -152,17 +142,24 @@ struct cistern_search_kernels {
     float (*combine)(float *out, const float *a, float scale, const float *b, float shift,
                      size_t n);
 
-    /* Moves 16-bit counts, which must fit, into planes, and leaves zeros. */
-    void (*slice_counts)(const struct cistern_planes *planes, uint16_t *counts);
+    /* Adds the tallies of the tile's lines to their counts, and leaves zeros. */
+    void (*add_tallies)(const struct cistern_tile *tile, uint8_t *tallies);
 
-    /* Adds words [begin, begin + n_words) of each bitmap to a tile of three planes or more, where
-     * no count is over `most` yet. The maps are followed by two groups of empty ones. */
-    void (*add_bitmaps)(const struct cistern_planes *tile, size_t most, const uint64_t *const *maps,
-                        size_t n_maps, size_t begin, size_t n_words);
+    /* Adds a group of bitmaps from word `begin` on, and prefetches the same of the `next` group.
+     * add_tallies() must have come first. */
+    void (*add_bitmaps)(const struct cistern_tile *tile, const uint64_t *const *maps,
+                        const uint64_t *const *next, size_t begin);
 
-    /* A mask of which of CISTERN_SIFTED_WORDS words, from `word` on, have a count of `least` or
-     * more. */
-    uint32_t (*sift_planes)(const struct cistern_planes *tile, size_t word, size_t least);
+    /* Writes the highest count of each line in use. */
+    void (*find_peaks)(uint32_t peaks[CISTERN_TILE_LINES], const struct cistern_tile *tile);
+
+    /* Gives the lines in use that have a count of their `least` or more, and writes for each a mask
+     * of the words that have one. */
+    uint64_t (*sift_lines)(uint8_t masks[CISTERN_TILE_LINES], const struct cistern_tile *tile,
+                           const int32_t least[CISTERN_TILE_LINES]);
+
+    /* The highest value that `k` of them reach. */
+    float (*kth_highest)(const float values[CISTERN_TILE_LINES], size_t k);
 
     /* Writes the rows that reach the bar, and returns how many. It stops early, having moved *row,
      * once it has a few, so that the caller can raise the bar. */
@@ -186,25 +183,6 @@ static inline const struct cistern_search_kernels *cistern_search_kernels(enum c
 #endif
     (void)isa;
     return &cistern_search_scalar;
-}
-
-/* Counts are compared from their lowest bit up. `so_far` has the rows whose lower bits reach those
- * of `least`; this gives the same for one bit more. */
-static inline uint64_t cistern_reach_further(uint64_t so_far, uint64_t plane, size_t least,
-                                             size_t p)
-{
-    return (so_far & plane) | (((least >> p & 1) - 1) & (so_far | plane));
-}
-
-/* Those rows of one word that have a count of `least` or more. */
-static inline uint64_t cistern_planes_reaching(const struct cistern_planes *planes, size_t word,
-                                               size_t least)
-{
-    uint64_t reach = UINT64_MAX;
-
-    for (size_t p = 0; p < planes->n; p++)
-        reach = cistern_reach_further(reach, planes->words[p * planes->stride + word], least, p);
-    return least >> planes->n ? 0 : reach;
 }
 
 /* Asks for the cache lines that hold the bytes. GCC takes a function that only prefetches to have

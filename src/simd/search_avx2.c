@@ -92,13 +92,11 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     _mm256_storeu_ps(sums + 8, _mm256_cvtepi32_ps(second));
 }
 
-STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
+STEP uint32_t set_words(const uint64_t *words)
 {
-    __m128i to_sign = _mm_cvtsi32_si128(15 - (int)bit);
-    __m256i signs = _mm256_packs_epi16(_mm256_sll_epi16(load(counts), to_sign),
-                                       _mm256_sll_epi16(load(counts + 16), to_sign));
+    __m256i clear = _mm256_cmpeq_epi64(load(words), _mm256_setzero_si256());
 
-    return (uint32_t)_mm256_movemask_epi8(_mm256_permute4x64_epi64(signs, 0xd8));
+    return (uint32_t)_mm256_movemask_pd(_mm256_castsi256_pd(clear)) ^ 15;
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

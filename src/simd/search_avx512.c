@@ -93,9 +93,11 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     _mm512_storeu_ps(sums, _mm512_cvtepi32_ps(_mm512_cvtepu16_epi32(all)));
 }
 
-STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
+STEP uint32_t set_words(const uint64_t *words)
 {
-    return _mm512_test_epi16_mask(_mm512_loadu_si512(counts), _mm512_set1_epi16((short)(1 << bit)));
+    __m512i all = _mm512_loadu_si512(words);
+
+    return _mm512_test_epi64_mask(all, all);
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

@@ -11,7 +11,7 @@
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
  *   code_dot        the whole loop
  *   sum_block       the 16 lookup sums of a block of sketches, while it asks for a later one
- *   count_bits      a mask of which of 32 counts have one bit
+ *   set_words       a mask of which 64-bit words of a register are not zero
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others
  */
 #ifdef KERNEL

@@ -94,13 +94,9 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
                      vreinterpretq_s32_u32(vmovl_high_u16(halves[i])));
 }
 
-STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
+STEP uint32_t set_words(const uint64_t *words)
 {
-    uint32_t mask = 0;
-
-    for (size_t i = 0; i < 32; i += 8)
-        mask |= mask_of(vtstq_u16(vld1q_u16(counts + i), vdupq_n_u16((uint16_t)(1 << bit)))) << i;
-    return mask;
+    return (uint32_t)(words[0] != 0) | (uint32_t)(words[1] != 0) << 1;
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

@@ -56,13 +56,9 @@ STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, si
     }
 }
 
-STEP uint32_t count_bits(const uint16_t *counts, size_t bit)
+STEP uint32_t set_words(const uint64_t *words)
 {
-    uint32_t mask = 0;
-
-    for (size_t lane = 0; lane < 32; lane++)
-        mask |= (uint32_t)(counts[lane] >> bit & 1) << lane;
-    return mask;
+    return *words != 0;
 }
 
 STEP size_t count_common(const uint64_t *a, const uint64_t *b)

@@ -7,5 +7,6 @@ libengine_la_SOURCES += \
 	%D%/rows.c %D%/rows.h \
 	%D%/search.c %D%/search.h \
 	%D%/shortlist.c %D%/shortlist.h \
+	%D%/sifter.c %D%/sifter.h \
 	%D%/tables.c %D%/tables.h %D%/tables_join.c %D%/tables_search.c \
 	%D%/workshop.h

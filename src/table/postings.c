@@ -21,6 +21,12 @@ enum {
     PAIRS_A_STRIP = 1 << 16
 };
 
+enum {
+    TERMS_A_HOME = 64 / sizeof(struct cistern_term),
+    FOUND_AT_ONCE = 256,
+    FEW_TOKENS = 128 /* Their lookups lose more by a second wait than by a wasted cache line. */
+};
+
 struct building {
     struct cistern_postings *postings;
     const struct cistern_rows *rows;
@@ -149,59 +155,111 @@ static void fill_column(struct cistern_postings *postings, size_t column,
     }
 }
 
-static void file_terms(const struct building *building)
+/* Writes an unweighted list, unless `words` is NULL. Gives the number of its stretches. */
+static size_t cut_stretches(uint32_t *words, const struct cistern_pair *run, size_t n)
+{
+    size_t n_stretches = 0;
+
+    for (size_t begin = 0, end = 0; begin < n; begin = end) {
+        size_t tile = run[begin].row / CISTERN_TILE_PLACES;
+
+        for (; end < n && run[end].row / CISTERN_TILE_PLACES == tile; end++)
+            if (words)
+                ((uint16_t *)words)[end] = cistern_tally_of(run[end].row);
+        n_stretches++;
+        if (words)
+            *((struct cistern_stretch *)words - n_stretches) =
+                (struct cistern_stretch){ (uint16_t)tile, (uint16_t)(end - begin) };
+    }
+    return n_stretches;
+}
+
+/* How much of each array the terms so far take. */
+struct extent {
+    size_t slots, columns, words;
+};
+
+/* Finds the term's room, and gives its slot. */
+static size_t lay_out(struct cistern_term *term, struct extent *extent,
+                      const struct cistern_postings *postings, const struct cistern_pair *run,
+                      size_t n)
+{
+    size_t home = (size_t)cistern_below(run->key, postings->n_homes) * TERMS_A_HOME;
+
+    *term = (struct cistern_term){ .key = run->key, .count = (uint32_t)n };
+    if (n >= postings->frequent) {
+        term->at = (uint32_t)extent->columns++;
+    } else if (has_list(postings, n)) {
+        extent->words += postings->weighted ? 0 : cut_stretches(NULL, run, n);
+        term->at = (uint32_t)extent->words;
+        extent->words += postings->weighted ? n : cistern_groups_of(n, 2);
+    } else {
+        term->only.tally = cistern_tally_of(run->row);
+        term->only.tile = (uint16_t)(run->row / CISTERN_TILE_PLACES);
+    }
+    extent->slots = CISTERN_MAX(extent->slots, home) + 1;
+    return extent->slots - 1;
+}
+
+static void fill_list(struct cistern_postings *postings, size_t at, const struct cistern_pair *run,
+                      size_t n)
+{
+    if (!postings->weighted) {
+        cut_stretches(postings->lists + at, run, n);
+        return;
+    }
+    for (size_t i = 0; i < n; i++) {
+        postings->lists[at + i] = run[i].row;
+        postings->weights[at + i] = run[i].value;
+    }
+}
+
+/* Until the postings have their arrays, this only measures. */
+static struct extent file_terms(const struct building *building)
 {
     struct cistern_postings *postings = building->postings;
-    size_t slot = 0;
-    uint32_t n_listed = 0, n_columns = 1;
+    struct extent extent = { .columns = 1 };
 
     for (size_t begin = 0, n; begin < building->n_pairs; begin += n) {
         const struct cistern_pair *run = building->pairs + begin;
+        struct cistern_term term;
 
         n = run_length(building, begin);
-        slot = CISTERN_MAX(slot, cistern_below(run->key, postings->n_homes));
-        struct cistern_term *term = &postings->terms[slot++];
+        size_t slot = lay_out(&term, &extent, postings, run, n);
 
-        *term = (struct cistern_term){ run->key, (uint32_t)n, run->row };
-        if (n >= postings->frequent) {
-            term->at = n_columns++;
-            fill_column(postings, term->at, run, n);
-        } else if (has_list(postings, n)) {
-            term->at = n_listed;
-            for (size_t i = 0; i < n; i++, n_listed++) {
-                postings->lists[n_listed] = run[i].row;
-                if (postings->weighted)
-                    postings->weights[n_listed] = run[i].value;
-            }
-        }
+        if (!postings->terms)
+            continue;
+        postings->terms[slot] = term;
+        if (n >= postings->frequent)
+            fill_column(postings, term.at, run, n);
+        else if (has_list(postings, n))
+            fill_list(postings, term.at, run, n);
     }
+    return extent;
 }
 
 static cistern_status make_room(const struct building *building, cistern_error *err)
 {
     struct cistern_postings *postings = building->postings;
     const struct cistern_workshop *shop = building->shop;
-    size_t n_terms = 0, n_listed = 0, n_columns = 1, n_slots = 0;
+    size_t n_terms = 0;
 
-    for (size_t begin = 0, n; begin < building->n_pairs; begin += n, n_terms++) {
-        n = run_length(building, begin);
-        n_columns += n >= postings->frequent;
-        n_listed += has_list(postings, n) ? n : 0;
-    }
-    postings->n_homes = (uint32_t)(n_terms + n_terms / 3 + 1);
-    for (size_t i = 0; i < building->n_pairs; i++) {
-        uint64_t key = building->pairs[i].key;
+    for (size_t i = 0; i < building->n_pairs; i++)
+        n_terms += i == 0 || building->pairs[i].key != building->pairs[i - 1].key;
+    postings->n_homes = (uint32_t)((n_terms + n_terms / 3) / TERMS_A_HOME + 1);
 
-        n_slots += i == 0 || key != building->pairs[i - 1].key;
-        n_slots = CISTERN_MAX(n_slots, (size_t)cistern_below(key, postings->n_homes) + 1);
-    }
+    struct extent extent = file_terms(building);
+    size_t n_slots = CISTERN_MAX(extent.slots, (size_t)postings->n_homes * TERMS_A_HOME) + 1;
+
+    if (extent.words > UINT32_MAX)
+        return cistern_fail(err, CISTERN_ENOMEM, "%zu tokens are too many for one segment",
+                            building->n_pairs);
     bool done =
-        CISTERN_HOLD_ARRAY(shop, postings, terms, CISTERN_MAX(n_slots, postings->n_homes) + 1,
-                           err) &&
-        CISTERN_HOLD_ARRAY(shop, postings, lists, n_listed, err) &&
-        CISTERN_HOLD_ARRAY(shop, postings, columns, n_columns * postings->column_bytes, err) &&
-        (!postings->weighted || (CISTERN_HOLD_ARRAY(shop, postings, weights, n_listed, err) &&
-                                 CISTERN_HOLD_ARRAY(shop, postings, steps, n_columns, err)));
+        CISTERN_HOLD_ARRAY(shop, postings, terms, n_slots, err) &&
+        CISTERN_HOLD_ARRAY(shop, postings, lists, extent.words, err) &&
+        CISTERN_HOLD_ARRAY(shop, postings, columns, extent.columns * postings->column_bytes, err) &&
+        (!postings->weighted || (CISTERN_HOLD_ARRAY(shop, postings, weights, extent.words, err) &&
+                                 CISTERN_HOLD_ARRAY(shop, postings, steps, extent.columns, err)));
 
     return done ? CISTERN_OK : CISTERN_ENOMEM;
 }
@@ -244,10 +302,12 @@ static cistern_status order_by_size(const struct building *building, cistern_err
     struct cistern_postings *postings = building->postings;
     const struct cistern_workshop *shop = building->shop;
     size_t n = building->rows->n, n_places = 8 * postings->column_bytes;
+    size_t n_lines = n_places / CISTERN_LINE_PLACES;
     struct cistern_pair *pairs;
 
     if (!CISTERN_HOLD_ARRAY(shop, postings, rows, n, err) ||
         !CISTERN_HOLD_ARRAY(shop, postings, sizes, n_places, err) ||
+        !CISTERN_HOLD_ARRAY(shop, postings, line_sizes, n_lines + 1, err) ||
         !CISTERN_HOLD_ARRAY(shop, postings, ranks, n, err) ||
         !CISTERN_NEW_ARRAY(shop, pairs, 2 * n, err))
         return CISTERN_ENOMEM;
@@ -260,6 +320,9 @@ static cistern_status order_by_size(const struct building *building, cistern_err
     for (size_t place = 0; place < n_places; place++)
         postings->sizes[place] =
             (uint16_t)CISTERN_MIN(pairs[CISTERN_MIN(place, n - 1)].key, UINT16_MAX);
+    for (size_t line = 0; line <= n_lines; line++)
+        postings->line_sizes[line] =
+            (uint32_t)pairs[CISTERN_MIN(line * CISTERN_LINE_PLACES, n - 1)].key;
     cistern_array_free(pairs);
     return CISTERN_OK;
 }
@@ -269,7 +332,7 @@ static cistern_status build(struct building *building, cistern_error *err)
     struct cistern_postings *postings = building->postings;
     const struct cistern_rows *rows = building->rows;
     size_t rows_an_entry = rows->points.squares ? ROWS_A_BYTE_ENTRY : ROWS_A_BIT_ENTRY;
-    size_t padded = cistern_round_up(rows->n, 64 * CISTERN_MAP_GROUP);
+    size_t padded = cistern_round_up(rows->n, CISTERN_LINE_PLACES);
 
     postings->weighted = rows->points.squares != NULL;
     postings->frequent = (uint32_t)CISTERN_MAX(rows->n / rows_an_entry, LEAST_FREQUENT);
@@ -305,27 +368,73 @@ void cistern_postings_free(struct cistern_postings *postings)
     free(postings);
 }
 
+void cistern_postings_places(uint32_t *places, const struct cistern_postings *postings,
+                             const struct cistern_term *term)
+{
+    if (term->count == 1) {
+        *places = cistern_place_of(term->only.tile, term->only.tally);
+        return;
+    }
+    const struct cistern_stretch *stretch = cistern_first_stretch(postings, term);
+    const uint16_t *tallies = (const uint16_t *)(stretch + 1);
+
+    for (size_t i = 0; i < term->count; stretch--)
+        for (size_t end = i + stretch->n; i < end; i++)
+            places[i] = cistern_place_of(stretch->tile, tallies[i]);
+}
+
+/* The first term of a cache line that is empty or not before the key; or the next line's first. */
+static const struct cistern_term *pass_line(const struct cistern_term *line, uint64_t key)
+{
+    size_t before = 0;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TERMS_A_HOME; i++)
+        before += (size_t)(line[i].count != 0) & (line[i].key < key);
+    return line + before;
+}
+
+/* Each lookup misses the cache, so they go in rounds: all ask for a line, and then all read it. */
+static void find_some(const struct cistern_term **terms, const struct cistern_postings *postings,
+                      const uint64_t *tokens, size_t n)
+{
+    static const struct cistern_term absent;
+    uint64_t keys[FOUND_AT_ONCE];
+    uint16_t open[FOUND_AT_ONCE];
+    size_t n_open = 0;
+
+    for (size_t i = 0; i < n; i++) {
+        keys[i] = cistern_mix(tokens[i]);
+        terms[i] =
+            postings->terms + (size_t)cistern_below(keys[i], postings->n_homes) * TERMS_A_HOME;
+        __builtin_prefetch(terms[i]);
+        if (n < FEW_TOKENS)
+            __builtin_prefetch(terms[i] + TERMS_A_HOME);
+        open[n_open++] = (uint16_t)i;
+    }
+    for (size_t left; n_open; n_open = left) {
+        left = 0;
+        for (size_t j = 0; j < n_open; j++) {
+            size_t i = open[j];
+            const struct cistern_term *line = terms[i];
+
+            terms[i] = pass_line(line, keys[i]);
+            __builtin_prefetch(terms[i]);
+            open[left] = (uint16_t)i;
+            left += terms[i] == line + TERMS_A_HOME;
+        }
+    }
+    for (size_t i = 0; i < n; i++) {
+        const struct cistern_term *choices[] = { &absent, terms[i] };
+
+        terms[i] = choices[terms[i]->key == keys[i]];
+    }
+}
+
 void cistern_postings_find(const struct cistern_term **terms,
                            const struct cistern_postings *postings,
                            const struct cistern_point *query)
 {
-    enum {
-        AHEAD = 16
-    };
-
-    for (size_t i = 0; i < query->n + AHEAD; i++) {
-        if (i < query->n) {
-            terms[i] =
-                postings->terms + cistern_below(cistern_mix(query->tokens[i]), postings->n_homes);
-            cistern_prefetch(terms[i], 3 * sizeof **terms);
-        }
-        if (i < AHEAD)
-            continue;
-        uint64_t key = cistern_mix(query->tokens[i - AHEAD]);
-        const struct cistern_term *term = terms[i - AHEAD];
-
-        while (term->count && term->key < key)
-            term++;
-        terms[i - AHEAD] = term->count && term->key == key ? term : NULL;
-    }
+    for (size_t i = 0; i < query->n; i += FOUND_AT_ONCE)
+        find_some(terms + i, postings, query->tokens + i, CISTERN_MIN(query->n - i, FOUND_AT_ONCE));
 }

@@ -16,17 +16,29 @@
 struct cistern_term {
     uint64_t key;   /* The token, mixed. */
     uint32_t count; /* How many heads have it. 0 marks an empty slot. */
-    uint32_t at;    /* Its column; else where its list begins; or its one place, if unweighted. */
+    union {
+        uint32_t at; /* Its column, or where its list begins. */
+        struct {
+            uint16_t tally, tile;
+        } only; /* An unweighted term that has one place needs no list. */
+    };
+};
+
+/* The part of an unweighted list that lies in one tile. */
+struct cistern_stretch {
+    uint16_t tile, n;
 };
 
 struct cistern_postings {
     bool weighted;
     uint32_t frequent; /* A term with this count or more has a column. */
 
-    /* In key order, each at or after the slot that its key scales to. The last slot is empty. */
+    /* In key order, each in or after the cache line that its key scales to. The last is empty. */
     struct cistern_term *terms;
     uint32_t n_homes;
 
+    /* Weighted, a list is its rows. Unweighted, it is 16-bit tallies, and its stretches stand
+     * before it, the first one nearest. */
     uint32_t *lists;
     float *weights; /* Beside the lists. Each row is scaled to length 1. */
 
@@ -37,6 +49,7 @@ struct cistern_postings {
     /* Unweighted, by place: the row, and its tokens or UINT16_MAX for that many or more. */
     uint32_t *rows;
     uint16_t *sizes;
+    uint32_t *line_sizes; /* Of the first place in each line, and then of the last place. */
 
     /* Unweighted, by row: its place in id order, from 1. Thousands of sets may tie, and this
      * settles it without reading their ids. Ids that differ only late share a rank. */
@@ -50,25 +63,19 @@ cistern_status cistern_postings_new(struct cistern_postings **out, const struct 
                                     const struct cistern_workshop *shop, cistern_error *err);
 void cistern_postings_free(struct cistern_postings *postings);
 
-/* Writes the term of each of the query's tokens, or NULL. */
+/* Writes the term of each of the query's tokens. Its count is 0 if no row has the token. */
 void cistern_postings_find(const struct cistern_term **terms,
                            const struct cistern_postings *postings,
                            const struct cistern_point *query);
 
-static inline const uint32_t *cistern_postings_list(const struct cistern_postings *postings,
-                                                    const struct cistern_term *term)
-{
-    return term->count == 1 && !postings->weighted ? &term->at : postings->lists + term->at;
-}
+/* Writes the places of an unweighted term that has no column. */
+void cistern_postings_places(uint32_t *places, const struct cistern_postings *postings,
+                             const struct cistern_term *term);
 
-static inline void cistern_prefetch_list(const struct cistern_postings *postings,
-                                         const struct cistern_term *term)
+static inline const struct cistern_stretch *
+cistern_first_stretch(const struct cistern_postings *postings, const struct cistern_term *term)
 {
-    size_t bytes = CISTERN_MIN(term->count, 128) * sizeof(uint32_t);
-
-    cistern_prefetch(cistern_postings_list(postings, term), bytes);
-    if (postings->weighted)
-        cistern_prefetch(postings->weights + term->at, bytes);
+    return (const struct cistern_stretch *)(postings->lists + term->at) - 1;
 }
 
 static inline const void *cistern_postings_column(const struct cistern_postings *postings,

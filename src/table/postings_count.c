@@ -1,336 +1,381 @@
 /* Searching postings by counting shared tokens.
  *
- * Counts are bit-sliced: plane p holds bit p of every place's count, so one instruction adds or
- * compares hundreds. The query's lists are counted first. A sweep then adds its columns a tile at a
- * time, outwards from the query's own size, where the bar rises soonest. It passes over sizes that
- * can no longer reach the bar. Where lists are short, visiting their rows may spare the sweep. */
-#include "table/postings.h"
+ * It takes a tile at a time, outwards from the query's own size, where the bar rises soonest. Lists
+ * are tallied in bytes, which move into the tile's planes, and then the columns are added. Lines
+ * drop out as soon as they cannot reach the bar: by their sizes, because no list names them, or
+ * because the commonest tokens, which come last, could not make up what they lack. */
+#include "base/sort.h"
+#include "table/sifter.h"
 
 enum {
     TERMS,
     COLUMNS,
-    VISITED,
-    LIST_PLANES,
-    TILE_PLANES
+    RARITIES,
+    LEGS,
+    TURNS,
+    TILE
 };
 
 enum {
-    MOST_SHARED = (1 << CISTERN_MAX_PLANES) - 1,
+    MOST_IN_A_TALLY = UINT8_MAX,
+    FEW_ENTRIES = 2 * CISTERN_TILE_LINES, /* So few leave some lines of a tile untouched. */
+    LISTS_AHEAD = 64,                     /* Enough to cover the delay of memory. */
+    LEGS_AHEAD = 32
+};
 
-    /* The ways to count lists, by how many rows there are for each entry. */
-    ROWS_A_VISIT = 160,
-    ROWS_A_RIPPLE = 8,
+/* Few places share so many of a query's rarer tokens by chance. */
+#define UNLIKELY_SHARE 0.2
 
-    LISTS_AHEAD = 16
+/* A stretch of one of the query's lists. */
+struct leg {
+    const uint16_t *tallies;
+    uint32_t n, turn;
+};
+
+/* The query's terms that have one place, a list, or a column. */
+struct kind {
+    const struct cistern_term **terms;
+    size_t n;
 };
 
 struct counting {
     const struct cistern_postings *postings;
     struct cistern_search *search;
-    const struct cistern_term **lists;
-    const uint64_t **maps;
-    size_t n_lists, n_entries, n_maps;
-    size_t n_words; /* In a column. */
+    struct cistern_sifter sifter;
+    size_t n_lines, n_tiles, home; /* The home tile has the first turn. */
 
-    const uint16_t *settled; /* By place, after a visit: not zero if it needs no more thought. */
-    struct cistern_planes listed, tile;
-    size_t n_listed; /* The lists that are in `listed`. */
+    struct kind mapped;
+    const uint64_t **maps; /* Filled up to whole groups with empty ones; one more is prefetched. */
+    bool rarest_first;
 
-    double bar;   /* The least merit still of use, */
-    size_t least; /* the fewest shared tokens that can give it, */
-    double share; /* and the share of both sets' tokens that they must be. */
+    struct leg *legs; /* By turn. */
+    uint32_t *ends;   /* Of each turn's legs. */
+    size_t n_legs, n_fetched;
+
+    uint8_t *tallies;
+    uint64_t *planes;
 };
 
-static void sort_out_terms(struct counting *counting)
+/* The tiles from home up, and then from home down. */
+static size_t turn_of(const struct counting *counting, size_t tile)
 {
-    const struct cistern_postings *postings = counting->postings;
-
-    cistern_postings_find(counting->lists, postings, &counting->search->query);
-    for (size_t i = 0; i < counting->search->query.n; i++) {
-        const struct cistern_term *term = counting->lists[i];
-
-        if (term && term->count >= postings->frequent) {
-            counting->maps[counting->n_maps++] = cistern_postings_column(postings, term->at);
-        } else if (term) {
-            counting->lists[counting->n_lists++] = term;
-            counting->n_entries += term->count;
-        }
-    }
-    for (size_t i = 0; i < 2 * CISTERN_MAP_GROUP; i++)
-        counting->maps[counting->n_maps + i] = cistern_postings_column(postings, 0);
-    for (size_t i = 0; i < CISTERN_MIN(counting->n_lists, LISTS_AHEAD); i++)
-        cistern_prefetch_list(postings, counting->lists[i]);
-    counting->search->touched += counting->n_entries;
+    return tile >= counting->home ? tile - counting->home : counting->n_tiles - 1 - tile;
 }
 
-/* Gives list i and sets *end. Lists are read in order, so it asks for a later one. */
-static const uint32_t *open_list(const struct counting *counting, const uint32_t **end, size_t i)
+static size_t tile_at(const struct counting *counting, size_t turn)
 {
-    const uint32_t *list = cistern_postings_list(counting->postings, counting->lists[i]);
+    size_t up = counting->home + turn;
 
-    if (i + LISTS_AHEAD < counting->n_lists)
-        cistern_prefetch_list(counting->postings, counting->lists[i + LISTS_AHEAD]);
-    *end = list + counting->lists[i]->count;
-    return list;
+    return up < counting->n_tiles ? up : counting->n_tiles - 1 - turn;
 }
 
-/* ---- The bar ---- */
-
-/* Jaccard reaches t when common >= (query + item) * t / (1 + t). Rounding errs low. */
-static void raise_bar(struct counting *counting, double bar)
+static size_t home_tile(const struct counting *counting)
 {
-    double low = bar * (1 - 1e-12);
+    const uint32_t *sizes = counting->postings->line_sizes;
+    size_t tile = 0;
 
-    counting->bar = bar;
-    counting->least = (size_t)(CISTERN_MIN(low, 2) * (double)counting->search->query.n) + 1;
-    counting->share = counting->search->scorer.containment ? 0 : CISTERN_MIN(low / (1 + low), 1);
+    for (size_t n = counting->n_tiles; n > 1; n -= n / 2)
+        tile += sizes[(tile + n / 2) * CISTERN_TILE_LINES] < counting->search->query.n ? n / 2 : 0;
+    return tile;
 }
 
-/* The count that this place needs, and every later one. */
-static size_t needed_at(const struct counting *counting, size_t place)
-{
-    size_t both = counting->search->query.n + counting->postings->sizes[place];
+/* ---- The query's terms ---- */
 
-    return CISTERN_MAX(counting->least,
-                       (size_t)(int64_t)(counting->share * (double)(int64_t)both) + 1);
+static void list_maps(struct counting *counting)
+{
+    size_t n = counting->mapped.n, n_padded = n + 2 * CISTERN_MAP_GROUP;
+
+    counting->maps = cistern_search_scratch(counting->search, COLUMNS, n_padded * sizeof(void *));
+    for (size_t i = 0; i < n_padded && counting->maps; i++)
+        counting->maps[i] =
+            cistern_postings_column(counting->postings, i < n ? counting->mapped.terms[i]->at : 0);
 }
 
-static double merit_of(const struct counting *counting, size_t place, size_t common)
+/* Not always: in a mixed order, cached columns are added while the others are on their way. */
+static void put_rarest_first(struct counting *counting)
 {
-    const struct cistern_search *search = counting->search;
-    size_t size = counting->postings->sizes[place];
+    size_t n = counting->mapped.n;
+    struct cistern_pair *pairs =
+        cistern_search_scratch(counting->search, RARITIES, 2 * n * sizeof *pairs);
 
-    if (size == UINT16_MAX)
-        size = cistern_point_at(&search->target.rows->points, counting->postings->rows[place]).n;
-    return cistern_overlap_merit(&search->scorer, CISTERN_MIN(common, size), search->query.n, size);
-}
-
-static void offer(struct counting *counting, size_t place, size_t common)
-{
-    struct cistern_search *search = counting->search;
-    double merit = merit_of(counting, place, common);
-
-    if (merit < counting->bar)
+    counting->rarest_first = true;
+    if (!pairs)
         return;
-
-    cistern_search_offer(search, counting->postings->rows[place], merit);
-    if (search->floor > counting->bar)
-        raise_bar(counting, search->floor);
+    for (size_t i = 0; i < n; i++)
+        pairs[i] = (struct cistern_pair){ counting->mapped.terms[i]->count,
+                                          counting->mapped.terms[i]->at };
+    cistern_sort_pairs(pairs, pairs + n, n);
+    for (size_t i = 0; i < n; i++)
+        counting->maps[i] = cistern_postings_column(counting->postings, pairs[i].row);
 }
 
-/* ---- The sweep ---- */
-
-static void offer_word(struct counting *counting, size_t first_word, size_t word)
+static void fetch_list(const struct counting *counting, const struct cistern_term *term)
 {
-    const struct cistern_planes *tile = &counting->tile;
-    size_t first = 64 * (first_word + word);
+    const struct cistern_stretch *first = cistern_first_stretch(counting->postings, term);
 
-    for (uint64_t hits = cistern_planes_reaching(tile, word, needed_at(counting, first)); hits;
-         hits &= hits - 1) {
-        size_t bit = (size_t)__builtin_ctzll(hits), common = 0;
-
-        for (size_t p = 0; p < tile->n; p++)
-            common |= (tile->words[p * tile->stride + word] >> bit & 1) << p;
-        if (!counting->settled || !counting->settled[first + bit])
-            offer(counting, first + bit, common);
-    }
+    cistern_prefetch(first, sizeof *first + CISTERN_MIN(term->count, 32) * sizeof(uint16_t));
 }
 
-/* Words [begin, end) of the columns: at most a tile. */
-static void sweep_tile(struct counting *counting, size_t begin, size_t end)
+static size_t cut_legs(struct leg *legs, const struct counting *counting,
+                       const struct cistern_term *term)
 {
-    const struct cistern_search_kernels *kernels = counting->search->scorer.kernels;
-    const struct cistern_planes *tile = &counting->tile, *listed = &counting->listed;
-    const uint16_t *sizes = counting->postings->sizes;
-
-    while (begin < end && sizes[64 * (begin + CISTERN_MAP_GROUP) - 1] < counting->least)
-        begin += CISTERN_MAP_GROUP;
-    while (begin < end && needed_at(counting, 64 * (end - CISTERN_MAP_GROUP)) >
-                              counting->n_listed + counting->n_maps)
-        end -= CISTERN_MAP_GROUP;
-    size_t n = end - begin;
-
-    for (size_t p = 0; p < tile->n && n; p++)
-        if (p < listed->n)
-            memcpy(tile->words + p * tile->stride, listed->words + p * listed->stride + begin,
-                   8 * n);
-        else
-            memset(tile->words + p * tile->stride, 0, 8 * n);
-    kernels->add_bitmaps(tile, counting->n_listed, counting->maps, counting->n_maps, begin, n);
-    counting->search->touched += counting->n_maps * n;
-
-    for (size_t word = 0; word < n; word += CISTERN_SIFTED_WORDS) {
-        uint64_t hopeful =
-            kernels->sift_planes(tile, word, needed_at(counting, 64 * (begin + word)));
-
-        if (n - word < CISTERN_SIFTED_WORDS)
-            hopeful &= (UINT64_C(1) << (n - word)) - 1;
-        for (; hopeful; hopeful &= hopeful - 1)
-            offer_word(counting, begin, word + (size_t)__builtin_ctzll(hopeful));
-    }
-}
-
-static void sweep(struct counting *counting)
-{
-    size_t n_words = counting->n_words, middle = 0;
-
-    counting->tile.n = CISTERN_MAX(cistern_log2_ceil(counting->n_listed + counting->n_maps + 1), 3);
-    for (size_t n = n_words; n > 1; n -= n / 2)
-        middle += counting->postings->sizes[64 * (middle + n / 2)] < counting->search->query.n
-                      ? n / 2
-                      : 0;
-    middle -= middle % CISTERN_MAP_GROUP;
-    for (size_t begin = middle; begin < n_words; begin += CISTERN_TILE_WORDS)
-        sweep_tile(counting, begin, CISTERN_MIN(begin + CISTERN_TILE_WORDS, n_words));
-    for (size_t end = middle, n; end > 0; end -= n) {
-        n = CISTERN_MIN(end, CISTERN_TILE_WORDS);
-        sweep_tile(counting, end - n, end);
-    }
-}
-
-/* ---- Counting the lists ---- */
-
-/* In list entries. Where columns alone can reach the bar, most rows need each one looked up. */
-static size_t visit_cost(const struct counting *counting)
-{
-    return counting->n_entries *
-           (counting->n_maps < counting->least ? 1 : 1 + counting->n_maps / 4);
-}
-
-/* Settles the rows that the lists name, and sweeps only if others may reach the bar. */
-static void visit(struct counting *counting)
-{
-    uint16_t *counts = cistern_search_tallies(counting->search, sizeof *counts);
-    uint32_t *visited = cistern_search_scratch(counting->search, VISITED,
-                                               (counting->n_entries + 1) * sizeof *visited);
+    const struct cistern_stretch *stretch = cistern_first_stretch(counting->postings, term);
+    const uint16_t *at = (const uint16_t *)(stretch + 1), *end = at + term->count;
     size_t n = 0;
 
+    for (; at < end; at += stretch->n, stretch--)
+        legs[n++] = (struct leg){ at, stretch->n, (uint32_t)turn_of(counting, stretch->tile) };
+    return n;
+}
+
+static void sort_legs(struct counting *counting, const struct leg *legs, size_t n)
+{
+    uint32_t *ends = counting->ends;
+
+    memset(ends, 0, (counting->n_tiles + 1) * sizeof *ends);
+    for (size_t i = 0; i < n; i++)
+        ends[legs[i].turn + 1]++;
+    for (size_t turn = 1; turn < counting->n_tiles; turn++)
+        ends[turn] += ends[turn - 1];
+    for (size_t i = 0; i < n; i++)
+        counting->legs[ends[legs[i].turn]++] = legs[i];
+    counting->n_legs = n;
+}
+
+static void list_legs(struct counting *counting, struct kind lone, struct kind listed)
+{
+    size_t most = lone.n, n = 0;
+
+    for (size_t i = 0; i < listed.n; i++)
+        most += CISTERN_MIN(listed.terms[i]->count, counting->n_tiles);
+    counting->legs = cistern_search_scratch(counting->search, LEGS, 2 * most * sizeof(struct leg));
+    counting->ends = cistern_search_scratch(counting->search, TURNS,
+                                            (counting->n_tiles + 1) * sizeof *counting->ends);
     if (counting->search->failed)
         return;
-    for (size_t i = 0; i < counting->n_lists; i++)
-        for (const uint32_t *end, *place = open_list(counting, &end, i); place < end; place++) {
-            visited[n] = *place;
-            n += counts[*place]++ == 0;
-        }
+    struct leg *legs = counting->legs + most;
+
+    for (; n < lone.n; n++)
+        legs[n] = (struct leg){ &lone.terms[n]->only.tally, 1,
+                                (uint32_t)turn_of(counting, lone.terms[n]->only.tile) };
+    for (size_t i = 0; i < listed.n; i++) {
+        if (i + LISTS_AHEAD < listed.n)
+            fetch_list(counting, listed.terms[i + LISTS_AHEAD]);
+        n += cut_legs(legs + n, counting, listed.terms[i]);
+    }
+    sort_legs(counting, legs, n);
+}
+
+/* Gives how many of the query's tokens the postings have, or 0 if that is too few. */
+static size_t gather_terms(struct counting *counting)
+{
+    const struct cistern_postings *postings = counting->postings;
+    size_t n = counting->search->query.n;
+    const struct cistern_term **terms =
+        cistern_search_scratch(counting->search, TERMS, 3 * n * sizeof(void *));
+
+    if (!terms)
+        return 0;
+    struct kind lone = { terms }, listed = { terms + n }, mapped = { terms + 2 * n };
+
+    /* The kinds come in no order, so a branch on them would be mispredicted. */
+    cistern_postings_find(terms, postings, &counting->search->query);
     for (size_t i = 0; i < n; i++) {
-        size_t place = visited[i], common = counts[place];
+        const struct cistern_term *term = terms[i];
+        uint32_t count = term->count;
 
-        if (common + counting->n_maps < counting->least ||
-            common + counting->n_maps < needed_at(counting, place))
-            continue;
-        for (size_t map = 0; map < counting->n_maps; map++)
-            common += cistern_bit(counting->maps[map], place);
-        offer(counting, place, common);
+        lone.terms[lone.n] = listed.terms[listed.n] = mapped.terms[mapped.n] = term;
+        lone.n += count == 1;
+        listed.n += count - 2 < postings->frequent - 2;
+        mapped.n += count >= postings->frequent;
     }
-    counting->settled = counts;
-    if (counting->n_maps >= counting->least)
-        sweep(counting);
-    for (size_t i = 0; i < n; i++)
-        counts[visited[i]] = 0;
+    if (lone.n + listed.n + mapped.n < counting->sifter.least)
+        return 0;
+    for (size_t i = 0; i < CISTERN_MIN(listed.n, LISTS_AHEAD); i++)
+        fetch_list(counting, listed.terms[i]);
+    counting->mapped = mapped;
+    list_maps(counting);
+    list_legs(counting, lone, listed);
+    return counting->search->failed ? 0 : lone.n + listed.n + mapped.n;
 }
 
-/* Few entries carry three times, so the first three planes take no branch. */
-static void ripple_lists(const struct counting *counting)
+/* ---- One tile ---- */
+
+/* Asks for the legs that follow this one, which is about to be read. */
+static void fetch_legs(struct counting *counting, size_t leg)
 {
-    const struct cistern_planes planes = counting->listed;
+    size_t end = CISTERN_MIN(leg + LEGS_AHEAD, counting->n_legs);
 
-    memset(planes.words, 0, planes.n * planes.stride * sizeof *planes.words);
-    for (size_t i = 0; i < counting->n_lists; i++)
-        for (const uint32_t *end, *place = open_list(counting, &end, i); place < end; place++) {
-            uint64_t *word = planes.words + *place / 64, carry = UINT64_C(1) << *place % 64;
+    for (size_t i = CISTERN_MAX(counting->n_fetched, leg); i < end; i++)
+        cistern_prefetch(counting->legs[i].tallies, counting->legs[i].n * sizeof(uint16_t));
+    counting->n_fetched = end;
+}
 
-            carry &= ~(*word ^= carry);
-            word += planes.stride;
-            carry &= ~(*word ^= carry);
-            do {
-                word += planes.stride;
-                carry &= ~(*word ^= carry);
-            } while (carry);
+static void fetch_group(const struct counting *counting, const struct cistern_tile *tile,
+                        size_t first_line, size_t first)
+{
+    for (size_t i = first; i < CISTERN_MIN(counting->mapped.n, first + CISTERN_MAP_GROUP); i++)
+        CISTERN_EACH_BIT(line, tile->lines)
+            cistern_prefetch(counting->maps[i] + (first_line + line) * CISTERN_LINE_WORDS, 1);
+}
+
+/* The lines from the first whose sets are large enough, to the last that needs at most `most`. */
+static uint64_t lines_in_reach(const struct counting *counting, size_t first_line, size_t most)
+{
+    const uint32_t *sizes = counting->postings->line_sizes + first_line;
+    size_t begin = 0, end = CISTERN_MIN(counting->n_lines - first_line, CISTERN_TILE_LINES);
+
+    if (sizes[end] < counting->sifter.least ||
+        cistern_sifter_needs(&counting->sifter, first_line) > most)
+        return 0;
+    while (sizes[begin + 1] < counting->sifter.least)
+        begin++;
+    while (cistern_sifter_needs(&counting->sifter, first_line + end - 1) > most)
+        end--;
+    return UINT64_MAX << begin & UINT64_MAX >> (64 - end);
+}
+
+static uint64_t lines_named(const struct leg *legs, size_t n_legs)
+{
+    uint64_t lines = 0;
+    size_t n_entries = 0;
+
+    for (size_t i = 0; i < n_legs; i++)
+        if ((n_entries += legs[i].n) > FEW_ENTRIES)
+            return UINT64_MAX;
+    for (size_t i = 0; i < n_legs; i++)
+        for (size_t j = 0; j < legs[i].n; j++)
+            lines |= UINT64_C(1) << legs[i].tallies[j] / CISTERN_LINE_PLACES;
+    return lines;
+}
+
+/* How many of a leg's entries lie before a line. */
+static uint32_t entries_before(struct leg leg, size_t line)
+{
+    uint32_t first = 0;
+
+    for (uint32_t n = leg.n; n > 1; n -= n / 2)
+        first += leg.tallies[first + n / 2 - 1] < line * CISTERN_LINE_PLACES ? n / 2 : 0;
+    return first + (leg.tallies[first] < line * CISTERN_LINE_PLACES);
+}
+
+/* Tallies the entries from line `begin` to line `end`. */
+static void tally(struct counting *counting, struct leg leg, size_t begin, size_t end)
+{
+    uint8_t *restrict tallies = counting->tallies;
+    const uint16_t *at = leg.tallies + (begin ? entries_before(leg, begin) : 0);
+    const uint16_t *stop =
+        leg.tallies + (end < CISTERN_TILE_LINES ? entries_before(leg, end) : leg.n);
+
+    counting->search->touched += (size_t)(stop - at);
+    for (; stop - at >= 8; at += 8)
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++)
+            tallies[at[i]]++;
+    for (; at < stop; at++)
+        tallies[*at]++;
+}
+
+static size_t first_leg(const struct counting *counting, size_t turn)
+{
+    return turn ? counting->ends[turn - 1] : 0;
+}
+
+/* Every entry from line `begin` to line `end` must lie in a line that is in use. */
+static void add_legs(struct counting *counting, struct cistern_tile *tile, size_t turn,
+                     size_t begin, size_t end)
+{
+    size_t leg = first_leg(counting, turn);
+
+    do {
+        size_t n = CISTERN_MIN(counting->ends[turn] - leg, MOST_IN_A_TALLY);
+
+        for (size_t i = 0; i < n; i++, leg++) {
+            fetch_legs(counting, leg);
+            tally(counting, counting->legs[leg], begin, end);
         }
+        counting->search->scorer.kernels->add_tallies(tile, counting->tallies);
+        tile->most += n;
+    } while (leg < counting->ends[turn]);
 }
 
-static void tally_lists(const struct counting *counting)
+/* Whether most lines may be seen to lack too much, with `added` tokens counted and `left` to come.
+ */
+static bool worth_narrowing(size_t needed, size_t added, size_t left)
 {
-    uint16_t *counts = cistern_search_tallies(counting->search, sizeof *counts);
+    return (double)needed > (double)left + 1 + UNLIKELY_SHARE * (double)added;
+}
 
-    if (!counts)
-        return;
-    for (size_t i = 0; i < counting->n_lists; i++) {
-        const uint32_t *end, *place = open_list(counting, &end, i);
+/* A group is prefetched by the one before it, unless lines may drop out between them. */
+static void add_maps(struct counting *counting, struct cistern_tile *tile, size_t first_line,
+                     size_t needed)
+{
+    for (size_t i = 0, n; i < counting->mapped.n && tile->lines; i += n, tile->most += n) {
+        size_t left = counting->mapped.n - i;
+        const uint64_t *const *group = counting->maps + i;
 
-#pragma GCC unroll 4
-        for (; place < end; place++)
-            counts[*place]++;
+        n = CISTERN_MIN(left, CISTERN_MAP_GROUP);
+        if (worth_narrowing(needed, tile->most, left)) {
+            cistern_sifter_narrow(&counting->sifter, tile, first_line, left);
+            fetch_group(counting, tile, first_line, i);
+        }
+        bool narrows_next = worth_narrowing(needed, tile->most + n, left - n);
+
+        counting->search->scorer.kernels->add_bitmaps(
+            tile, group, narrows_next ? group : group + CISTERN_MAP_GROUP,
+            first_line * CISTERN_LINE_WORDS);
+        counting->search->touched +=
+            n * CISTERN_LINE_WORDS * (size_t)__builtin_popcountll(tile->lines);
     }
-    counting->search->scorer.kernels->slice_counts(&counting->listed, counts);
 }
 
-static void count_in_planes(struct counting *counting)
+static size_t planes_for(size_t most)
 {
-    struct cistern_planes *listed = &counting->listed;
-
-    counting->n_listed = counting->n_lists;
-    listed->n = CISTERN_MAX(cistern_log2_ceil(counting->n_lists + 1), 3);
-    listed->stride = counting->n_words;
-    listed->words = cistern_search_scratch(counting->search, LIST_PLANES,
-                                           listed->n * listed->stride * sizeof *listed->words);
-    if (!listed->words)
-        return;
-    (counting->n_entries * ROWS_A_RIPPLE < 64 * counting->n_words ? ripple_lists
-                                                                  : tally_lists)(counting);
-    if (!counting->search->failed)
-        sweep(counting);
+    return CISTERN_MAX(cistern_log2_ceil(most + 1), CISTERN_LEAST_PLANES);
 }
 
-/* For a query that shares too many tokens for the planes. */
-static void count_widely(struct counting *counting)
+static void count_tile(struct counting *counting, size_t turn)
 {
-    uint32_t *counts = cistern_search_tallies(counting->search, sizeof *counts);
+    size_t first_line = tile_at(counting, turn) * CISTERN_TILE_LINES, n_maps = counting->mapped.n;
+    size_t n_legs = counting->ends[turn] - first_leg(counting, turn);
+    uint64_t in_reach = lines_in_reach(counting, first_line, n_legs + n_maps);
+    struct cistern_tile tile = { counting->planes, planes_for(n_legs + n_maps), in_reach };
 
-    if (!counts)
+    if (!in_reach)
         return;
-    for (size_t i = 0; i < counting->n_lists; i++)
-        for (const uint32_t *end, *place = open_list(counting, &end, i); place < end; place++)
-            counts[*place]++;
-    for (size_t map = 0; map < counting->n_maps; map++)
-        for (size_t word = 0; word < counting->n_words; word++)
-            for (uint64_t bits = counting->maps[map][word]; bits; bits &= bits - 1)
-                counts[64 * word + (size_t)__builtin_ctzll(bits)]++;
-    for (size_t place = 0; place < counting->search->target.rows->n; place++) {
-        offer(counting, place, counts[place]);
-        counts[place] = 0;
-    }
-    counting->search->touched += counting->n_maps * counting->n_words;
+    size_t low = first_line + (size_t)__builtin_ctzll(in_reach);
+    size_t high = first_line + 63 - (size_t)__builtin_clzll(in_reach);
+    size_t needed = cistern_sifter_needs(&counting->sifter, (low + high) / 2);
+
+    if (n_maps > CISTERN_MAP_GROUP && !counting->rarest_first &&
+        worth_narrowing(needed, n_legs + n_maps - CISTERN_MAP_GROUP, CISTERN_MAP_GROUP))
+        put_rarest_first(counting);
+    if (n_maps < cistern_sifter_needs(&counting->sifter, low))
+        tile.lines &= lines_named(counting->legs + first_leg(counting, turn), n_legs);
+    if (!worth_narrowing(needed, n_legs, n_maps))
+        fetch_group(counting, &tile, first_line, 0);
+    add_legs(counting, &tile, turn, low - first_line,
+             high + 1 < counting->n_lines ? high + 1 - first_line : CISTERN_TILE_LINES);
+    add_maps(counting, &tile, first_line, needed);
+    cistern_sift(&counting->sifter, &tile, first_line);
 }
 
 void cistern_postings_count(const struct cistern_postings *postings, struct cistern_search *search)
 {
-    size_t n = search->query.n;
-    struct counting counting = {
-        .postings = postings,
-        .search = search,
-        .lists = cistern_search_scratch(search, TERMS, n * sizeof(void *)),
-        .maps =
-            cistern_search_scratch(search, COLUMNS, (n + 2 * CISTERN_MAP_GROUP) * sizeof(void *)),
-        .n_words = postings->column_bytes / 8,
-        .tile = { cistern_search_scratch(search, TILE_PLANES,
-                                         CISTERN_MAX_PLANES * CISTERN_TILE_WORDS *
-                                             sizeof(uint64_t)),
-                  CISTERN_TILE_WORDS },
+    struct counting counting = { postings, search, .sifter = { postings, search },
+                                 .n_lines = 8 * postings->column_bytes / CISTERN_LINE_PLACES };
 
-    };
-
-    if (search->failed)
-        return;
+    counting.n_tiles = cistern_groups_of(counting.n_lines, CISTERN_TILE_LINES);
+    counting.home = home_tile(&counting);
     search->target.ranks = postings->ranks;
-    sort_out_terms(&counting);
-    raise_bar(&counting, search->floor);
-    if (counting.n_lists + counting.n_maps < counting.least)
+    cistern_sifter_set_bar(&counting.sifter, search->floor);
+
+    size_t n_terms = gather_terms(&counting);
+    if (!n_terms)
         return;
-    if (counting.n_lists + counting.n_maps > MOST_SHARED)
-        count_widely(&counting);
-    else if (visit_cost(&counting) * ROWS_A_VISIT <= search->target.rows->n)
-        visit(&counting);
-    else
-        count_in_planes(&counting);
+    counting.tallies = cistern_search_tallies(search, 1);
+    counting.planes =
+        cistern_search_scratch(search, TILE, planes_for(n_terms) * CISTERN_TILE_PLACES / 8);
+    for (size_t turn = 0; turn < counting.n_tiles && !search->failed; turn++)
+        count_tile(&counting, turn);
 }

@@ -34,7 +34,7 @@ static size_t order_by_rarity(struct cistern_pair *order, const struct cistern_t
     size_t n = 0;
 
     for (uint32_t i = 0; i < query->n; i++)
-        if (terms[i])
+        if (terms[i]->count)
             order[n++] =
                 (struct cistern_pair){ terms[i]->count, i, (float)(query->values[i] * scale) };
     cistern_sort_pairs(order, order + n, n);
@@ -115,20 +115,24 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
     double scale = 1 / sqrt(query->square), error = (double)(query->n + 8) * FLT_EPSILON;
 
     for (size_t i = 0; i < query->n; i++)
-        if (terms[i] && terms[i]->count < postings->frequent)
-            cistern_prefetch_list(postings, terms[i]);
+        if (terms[i]->count < postings->frequent) {
+            size_t bytes = CISTERN_MIN(terms[i]->count, 128) * sizeof(float);
+
+            cistern_prefetch(postings->lists + terms[i]->at, bytes);
+            cistern_prefetch(postings->weights + terms[i]->at, bytes);
+        }
     for (size_t i = 0; i < query->n; i++) {
         const struct cistern_term *term = terms[i];
         float weight = (float)(query->values[i] * scale);
 
-        if (term && term->count >= postings->frequent) {
+        if (term->count >= postings->frequent) {
             weight *= postings->steps[term->at];
             error += fabsf(weight);
             ((const void **)sweep->columns)[sweep->n_columns] =
                 cistern_postings_column(postings, term->at);
             ((float *)sweep->weights)[sweep->n_columns++] = weight;
             search->touched += postings->column_bytes / 8;
-        } else if (term) {
+        } else {
             for (size_t at = term->at, end = at + term->count; at < end; at++)
                 sweep->sums[postings->lists[at]] += weight * postings->weights[at];
             search->touched += term->count;

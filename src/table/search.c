@@ -35,7 +35,7 @@ void *cistern_search_scratch(struct cistern_search *search, size_t which, size_t
 
 void *cistern_search_tallies(struct cistern_search *search, size_t bytes_each)
 {
-    size_t bytes = cistern_round_up(search->target.rows->n, 64 * CISTERN_MAP_GROUP) * bytes_each;
+    size_t bytes = cistern_round_up(search->target.rows->n, CISTERN_LINE_PLACES) * bytes_each;
 
     if (bytes > search->tally_bytes) {
         cistern_array_free(search->tallies);

@@ -191,29 +191,34 @@ CLAIM(a_probe_reads_exactly_the_entries_under_its_prefix)
     free_batch(&batch);
 }
 
-static void compare_with_scan(const struct cistern_segment *segment, struct cistern_point query,
-                              cistern_metric metric, size_t k, bool with_floor)
+/* Frees both. */
+static void expect_same_rows(struct cistern_search *by_index, struct cistern_search *by_scan)
 {
-    struct cistern_search by_index = { 0 }, by_scan = { 0 };
     size_t n_found, n_true;
-
-    begin(&by_index, segment, query, metric, k);
-    begin(&by_scan, segment, query, metric, k);
-    cistern_search_scan(&by_scan);
-    const struct cistern_found *truth = cistern_search_end(&by_scan, &n_true);
-
-    if (with_floor) /* The highest that leaves the answer as it is. */
-        by_index.floor = truth[n_true - 1].merit;
-    cistern_segment_search_exactly(segment, &by_index);
-    const struct cistern_found *found = cistern_search_end(&by_index, &n_found);
+    const struct cistern_found *found = cistern_search_end(by_index, &n_found);
+    const struct cistern_found *truth = cistern_search_end(by_scan, &n_true);
 
     assert_int_equal(n_found, n_true);
     for (size_t i = 0; i < n_true; i++) {
         assert_int_equal(found[i].row, truth[i].row);
         assert_true(found[i].merit == truth[i].merit);
     }
-    cistern_search_free(&by_index);
-    cistern_search_free(&by_scan);
+    cistern_search_free(by_index);
+    cistern_search_free(by_scan);
+}
+
+static void compare_with_scan(const struct cistern_segment *segment, struct cistern_point query,
+                              cistern_metric metric, size_t k, bool with_floor)
+{
+    struct cistern_search by_index = { 0 }, by_scan = { 0 };
+
+    begin(&by_index, segment, query, metric, k);
+    begin(&by_scan, segment, query, metric, k);
+    cistern_search_scan(&by_scan);
+    if (with_floor) /* The highest that leaves the answer as it is. */
+        by_index.floor = by_scan.floor;
+    cistern_segment_search_exactly(segment, &by_index);
+    expect_same_rows(&by_index, &by_scan);
 }
 
 static struct cistern_segment *new_segment(const cistern_settings *settings,
@@ -361,6 +366,88 @@ CLAIM(the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbou
     free_batch(&batch);
 }
 
+/* ---- Counting shared tokens ---- */
+
+enum {
+    HUGE_SET = 70000 /* More than 16 bits can count. */
+};
+
+/* Sets as in text: a few tokens are common and most are rare. Some are copies or near-copies of the
+ * one before, and the last two are huge. */
+static struct batch textlike_sets(size_t n, size_t size)
+{
+    struct batch batch = { .tokens = calloc(n * size + 2 * HUGE_SET, sizeof(uint64_t)),
+                           .offsets = calloc(n + 1, sizeof(uint64_t)) };
+    uint64_t stream = n, *at = batch.tokens;
+
+    for (size_t row = 0; row < n; row++) {
+        size_t wanted = row + 2 < n ? 1 + (size_t)(uniform(&stream) * (double)size) : HUGE_SET;
+        const uint64_t *before = batch.tokens + batch.offsets[row ? row - 1 : 0], *end = at;
+
+        if (row % 7 == 6 && wanted < HUGE_SET) {
+            at = mempcpy(at, before, (size_t)(end - before - (end - before > 1 && row % 2)) * 8);
+        } else {
+            double growth = wanted < HUGE_SET ? 24 / (double)wanted : 0;
+
+            for (uint64_t token = row % 2; wanted--; *at++ = token)
+                token += 1 + (uint64_t)(uniform(&stream) * (growth * (double)token + 1.5));
+        }
+        batch.offsets[row + 1] = (uint64_t)(at - batch.tokens);
+    }
+    batch.points = (struct cistern_points){ n, .offsets = batch.offsets, .tokens = batch.tokens };
+    return batch;
+}
+
+/* Each trial has its own mixture of k, threshold, measure and rows that are left out. */
+static void count_and_scan(const struct cistern_segment *segment, const uint64_t *skip,
+                           size_t trial)
+{
+    static const size_t ks[] = { 1, 10, 10, 100, SIZE_MAX };
+    static const double floors[] = { -INFINITY, 0.5, -INFINITY, 0.2, 0.9, -INFINITY, 1 };
+    size_t n = segment->rows->n,
+           row = trial ? cistern_below(cistern_mix(trial), (uint32_t)n - 2) : n - 1;
+    struct cistern_scorer scorer = { workshop().kernels, CISTERN_JACCARD, trial % 4 == 3 };
+    struct cistern_point query = cistern_point_at(&segment->rows->points, row);
+    struct cistern_search searches[2] = { 0 };
+
+    for (size_t i = 0; i < 2; i++) {
+        cistern_search_begin(&searches[i], &scorer, &query, ks[trial % 5], floors[trial % 7]);
+        searches[i].target = (struct cistern_target){ segment->rows,
+                                                      &segment->copies,
+                                                      trial % 3 == 1 ? skip : NULL,
+                                                      .n_unskipped = n,
+                                                      .first = trial % 11 == 10 ? row : 0,
+                                                      .excluded = trial % 3 ? SIZE_MAX : row };
+    }
+    cistern_postings_count(segment->postings, &searches[0]);
+    cistern_search_scan(&searches[1]);
+    for (size_t i = 0; i < searches[0].tally_bytes; i++)
+        assert_false(((const char *)searches[0].tallies)[i]);
+    expect_same_rows(&searches[0], &searches[1]);
+}
+
+CLAIM(counting_gives_what_a_scan_gives_across_tiles_with_any_bar)
+{
+    static const size_t shapes[][2] = { { 70000, 24 }, { 33000, 4 }, { 1500, 900 } };
+
+    for (size_t i = 0; i < CISTERN_COUNT(shapes); i++) {
+        size_t n = shapes[i][0];
+        struct batch batch = textlike_sets(n, shapes[i][1]);
+        struct cistern_segment *segment = new_segment(
+            &(cistern_settings){ CISTERN_SET, 0, CISTERN_JACCARD }, &batch, n, CISTERN_QUICK);
+        uint64_t *skip = calloc(cistern_bitset_words(n), sizeof *skip);
+
+        for (size_t row = 0; row < n; row++)
+            if (cistern_mix(row) % 4)
+                cistern_bit_set(skip, row);
+        for (size_t trial = 0; trial < 70; trial++)
+            count_and_scan(segment, skip, trial);
+        free(skip);
+        cistern_segment_free(segment);
+        free_batch(&batch);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -372,6 +459,7 @@ int main(void)
         cmocka_unit_test(a_block_holds_rows_that_are_near_each_other),
         cmocka_unit_test(
             the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbours),
+        cmocka_unit_test(counting_gives_what_a_scan_gives_across_tiles_with_any_bar),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -288,43 +288,90 @@ KERNEL_CLAIM(combine_gives_each_key_and_the_least, 4)
 }
 
 enum {
-    SWEPT = 64 * CISTERN_MAP_GROUP,
+    SWEPT = CISTERN_LINE_PLACES,
     MOST_MAPS = LONGEST + 2 * CISTERN_MAP_GROUP
 };
 
-KERNEL_CLAIM(planes_add_counts_and_bitmaps_and_find_rows_over_the_bar, LONGEST)
+/* Fills one line of a tile: from tallies, in one round or three, and then from bitmaps. */
+static void count_at_random(struct trial *trial, struct cistern_tile *tile, uint32_t due[SWEPT])
 {
-    static uint64_t planes[CISTERN_MAX_PLANES * CISTERN_TILE_WORDS];
-    static uint16_t counts[64 * CISTERN_TILE_WORDS];
-    uint64_t words[MOST_MAPS][CISTERN_LANES + SWEPT / 64] = { 0 }, due[SWEPT / 64] = { 0 };
+    static uint8_t tallies[CISTERN_TILE_PLACES];
+    static uint64_t words[MOST_MAPS][CISTERN_LANES + CISTERN_TILE_PLACES / 64];
     const uint64_t *maps[MOST_MAPS];
-    size_t most = trial->skew % 2 ? 9 : 60000, least = trial->n / 2 + most - trial->skew / 2;
-    struct cistern_planes tile = { planes, CISTERN_TILE_WORDS,
-                                   cistern_log2_ceil(most + trial->n + 1) };
-    uint32_t hopeful = 0;
+    size_t first = (size_t)__builtin_ctzll(tile->lines) * SWEPT;
+    size_t n_rounds = trial->skew % 2 ? 1 : 3, most = trial->skew % 2 ? trial->skew : UINT8_MAX;
 
+    tile->n_planes =
+        CISTERN_MAX(cistern_log2_ceil(n_rounds * most + trial->n + 1), CISTERN_LEAST_PLANES);
+    for (size_t round = 0; round < n_rounds; round++, tile->most += most) {
+        for (size_t i = 0; i < SWEPT; i++)
+            due[i] += tallies[cistern_tally_of(first + i)] =
+                (uint8_t)below(trial, (uint32_t)most + 1);
+        trial->kernels->add_tallies(tile, tallies);
+        for (size_t i = 0; i < SWEPT; i++)
+            assert_int_equal(tallies[first + i], 0);
+    }
     for (size_t map = 0; map < MOST_MAPS; map++) {
-        maps[map] = words[map];
-        for (size_t i = 0; i < SWEPT / 64 && map < trial->n; i++)
-            words[map][trial->skew + i] = cistern_random(trial->stream++, 1);
-    }
-    for (size_t row = 0; row < SWEPT; row++) {
-        size_t count = counts[row] =
-            (uint16_t)(row % 50 ? below(trial, 9) : most - below(trial, 9));
+        uint64_t *line = words[map] + trial->skew + first / 64;
 
-        for (size_t map = 0; map < trial->n; map++)
-            count += maps[map][trial->skew + row / 64] >> row % 64 & 1;
-        due[row / 64] |= (uint64_t)(count >= least) << row % 64;
-        hopeful |= (uint32_t)(count >= least) << row / 64;
+        maps[map] = words[map];
+        for (size_t i = 0; i < CISTERN_LINE_WORDS; i++)
+            line[i] = map < trial->n ? cistern_random(trial->stream++, 1) : 0;
+        for (size_t i = 0; i < SWEPT && map < trial->n; i++)
+            due[i] += line[i / 64] >> i % 64 & 1;
     }
-    trial->kernels->slice_counts(&tile, counts);
-    trial->kernels->add_bitmaps(&tile, most, maps, trial->n, trial->skew, SWEPT / 64);
-    assert_int_equal(trial->kernels->sift_planes(&tile, 0, least), hopeful);
-    assert_int_equal(trial->kernels->sift_planes(&tile, 0, (size_t)1 << tile.n), 0);
-    for (size_t word = 0; word < SWEPT / 64; word++)
-        assert_int_equal(cistern_planes_reaching(&tile, word, least), due[word]);
-    for (size_t row = 0; row < SWEPT; row++)
-        assert_int_equal(counts[row], 0);
+    for (size_t map = 0; map < trial->n; map += CISTERN_MAP_GROUP) {
+        trial->kernels->add_bitmaps(tile, maps + map, maps + map + CISTERN_MAP_GROUP, trial->skew);
+        tile->most += CISTERN_MAP_GROUP;
+    }
+}
+
+KERNEL_CLAIM(a_tile_adds_tallies_and_bitmaps_and_finds_places_over_the_bar, LONGEST)
+{
+    static _Alignas(64) uint64_t planes[16 * CISTERN_TILE_PLACES / 64];
+    size_t line = below(trial, CISTERN_TILE_LINES);
+    struct cistern_tile tile = { planes, .lines = UINT64_C(1) << line };
+    uint32_t due[SWEPT] = { 0 }, peaks[CISTERN_TILE_LINES], peak = 0, hopeful = 0;
+    uint8_t masks[CISTERN_TILE_LINES];
+    int32_t least[CISTERN_TILE_LINES];
+
+    count_at_random(trial, &tile, due);
+    for (size_t i = 0; i < SWEPT; i++)
+        peak = CISTERN_MAX(peak, due[i]);
+    trial->kernels->find_peaks(peaks, &tile);
+    assert_int_equal(peaks[line], peak);
+
+    least[line] = (int32_t)(peak - peak / 16);
+    for (size_t i = 0; i < SWEPT; i++) {
+        const uint64_t *word = cistern_tile_line(&tile, line) + i / 64;
+        bool reaches = due[i] >= (uint32_t)least[line];
+
+        assert_int_equal(cistern_count_at(word, tile.n_planes, i % 64), due[i]);
+        assert_int_equal(
+            cistern_places_reaching(word, tile.n_planes, (size_t)least[line]) >> i % 64 & 1,
+            reaches);
+        hopeful |= (uint32_t)reaches << i / 64;
+    }
+    assert_int_equal(trial->kernels->sift_lines(masks, &tile, least), tile.lines);
+    assert_int_equal(masks[line], hopeful);
+    least[line] = trial->skew % 2 ? (int32_t)peak + 1 : 1 << tile.n_planes;
+    assert_int_equal(trial->kernels->sift_lines(masks, &tile, least), 0);
+}
+
+KERNEL_CLAIM(the_kth_highest_is_reached_by_k_values_and_passed_by_fewer, LONGEST)
+{
+    float values[CISTERN_TILE_LINES];
+    size_t k = trial->n % CISTERN_TILE_LINES + 1, reaching = 0, passing = 0;
+
+    for (size_t i = 0; i < CISTERN_TILE_LINES; i++)
+        values[i] = (float)below(trial, 40) / 40;
+    float kth = trial->kernels->kth_highest(values, k);
+
+    for (size_t i = 0; i < CISTERN_TILE_LINES; i++) {
+        reaching += values[i] >= kth;
+        passing += values[i] > kth;
+    }
+    assert_true(passing < k && k <= reaching);
 }
 
 KERNEL_CLAIM(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar, 5)
@@ -391,7 +438,8 @@ int main(void)
         cmocka_unit_test(a_scan_picks_the_sketches_whose_estimate_passes),
         cmocka_unit_test(picking_counts_bounds_and_orders_values),
         cmocka_unit_test(combine_gives_each_key_and_the_least),
-        cmocka_unit_test(planes_add_counts_and_bitmaps_and_find_rows_over_the_bar),
+        cmocka_unit_test(a_tile_adds_tallies_and_bitmaps_and_finds_places_over_the_bar),
+        cmocka_unit_test(the_kth_highest_is_reached_by_k_values_and_passed_by_fewer),
         cmocka_unit_test(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar),
         cmocka_unit_test(the_sort_is_stable_and_loses_nothing),
     };
