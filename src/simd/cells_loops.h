@@ -8,17 +8,14 @@ KERNEL void round_wide(int16_t *out, const float *x, float factor, size_t n)
         out[i] = (int16_t)(int32_t)(x[i] * factor + copysignf(0.5F, x[i]));
 }
 
+KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+{
+    return sum_codes(query, codes, n, false);
+}
+
 KERNEL int32_t code_distance(const int16_t *query, const int8_t *codes, size_t n)
 {
-    int32_t sum = 0;
-
-#pragma omp simd reduction(+ : sum)
-    for (size_t i = 0; i < n; i++) {
-        int16_t gap = (int16_t)(query[i] - codes[i]);
-
-        sum += gap * gap;
-    }
-    return sum;
+    return sum_codes(query, codes, n, true);
 }
 
 KERNEL bool shift(float *restrict out, const float *x, float origin, float gain, size_t n)

@@ -46,14 +46,16 @@ STEP uint32_t at_most(const float *values, float limit)
     return (uint32_t)(_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8);
 }
 
-KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+STEP int32_t sum_codes(const int16_t *query, const int8_t *codes, size_t n, bool difference)
 {
     __m256i sums = _mm256_setzero_si256();
 
     for (size_t i = 0; i < n; i += 16) {
         __m256i wide = _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(codes + i)));
+        __m256i x = load(query + i), gap = _mm256_sub_epi16(x, wide);
 
-        sums = _mm256_add_epi32(sums, _mm256_madd_epi16(wide, load(query + i)));
+        sums = _mm256_add_epi32(sums, difference ? _mm256_madd_epi16(gap, gap)
+                                                 : _mm256_madd_epi16(wide, x));
     }
     __m128i half = _mm_add_epi32(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
     half = _mm_add_epi32(half, _mm_unpackhi_epi64(half, half));

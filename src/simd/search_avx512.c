@@ -39,20 +39,26 @@ STEP void compress(void *to, const void *from, uint32_t mask)
     _mm512_storeu_si512(to, _mm512_maskz_compress_epi32((__mmask16)mask, _mm512_loadu_si512(from)));
 }
 
-KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+STEP __m512i code_terms(__m512i query, __m256i codes, bool difference)
+{
+    __m512i wide = _mm512_cvtepi8_epi16(codes), gap = _mm512_sub_epi16(query, wide);
+
+    return difference ? _mm512_madd_epi16(gap, gap) : _mm512_madd_epi16(wide, query);
+}
+
+STEP int32_t sum_codes(const int16_t *query, const int8_t *codes, size_t n, bool difference)
 {
     __m512i sums = _mm512_setzero_si512();
     size_t i = 0;
 
-    for (; i + 32 <= n; i += 32) {
-        __m512i wide = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)(codes + i)));
-
-        sums = _mm512_add_epi32(sums, _mm512_madd_epi16(wide, _mm512_loadu_si512(query + i)));
-    }
+    for (; i + 32 <= n; i += 32)
+        sums = _mm512_add_epi32(sums, code_terms(_mm512_loadu_si512(query + i),
+                                                 _mm256_loadu_si256((const void *)(codes + i)),
+                                                 difference));
     if (i < n)
-        sums = _mm512_dpwssd_epi32(sums,
-                                   _mm512_cvtepi8_epi16(_mm256_maskz_loadu_epi8(0xffff, codes + i)),
-                                   _mm512_maskz_loadu_epi16(0xffff, query + i));
+        sums = _mm512_add_epi32(sums,
+                                code_terms(_mm512_maskz_loadu_epi16(0xffff, query + i),
+                                           _mm256_maskz_loadu_epi8(0xffff, codes + i), difference));
     return _mm512_reduce_add_epi32(sums);
 }
 

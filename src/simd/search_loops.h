@@ -9,7 +9,7 @@
  *   widen_floats    a register of doubles, from floats
  *   at_most         a mask of which of 16 floats are at most a limit
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16
- *   code_dot        the whole loop
+ *   sum_codes       the sum of a query's products with codes, or of their squared differences
  *   sum_block       the 16 lookup sums of a block of sketches, while it asks for a later one
  *   set_words       a mask of which 64-bit words of a register are not zero
  *   count_common    how many of MATCH_WIDTH tokens are among MATCH_WIDTH others

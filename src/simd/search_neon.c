@@ -61,13 +61,15 @@ STEP uint32_t at_most(const float *values, float limit)
     return mask;
 }
 
-KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+STEP int32_t sum_codes(const int16_t *query, const int8_t *codes, size_t n, bool difference)
 {
     int32x4_t low = vdupq_n_s32(0), high = low;
 
     for (size_t i = 0; i < n; i += 8) {
         int16x8_t x = vld1q_s16(query + i), y = vmovl_s8(vld1_s8(codes + i));
 
+        if (difference)
+            x = y = vsubq_s16(x, y);
         low = vmlal_s16(low, vget_low_s16(x), vget_low_s16(y));
         high = vmlal_high_s16(high, x, y);
     }

@@ -32,12 +32,12 @@ STEP uint32_t at_most(const float *values, float limit)
     return mask;
 }
 
-KERNEL int32_t code_dot(const int16_t *query, const int8_t *codes, size_t n)
+STEP int32_t sum_codes(const int16_t *query, const int8_t *codes, size_t n, bool difference)
 {
     int32_t sum = 0;
 
     for (size_t i = 0; i < n; i++)
-        sum += query[i] * codes[i];
+        sum += difference ? (query[i] - codes[i]) * (query[i] - codes[i]) : query[i] * codes[i];
     return sum;
 }
 

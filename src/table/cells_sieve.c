@@ -16,6 +16,7 @@ bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells
     };
     uint32_t *room = cistern_search_scratch(
         search, CISTERN_CELLS_POOL, 4 * sizeof *room * POOLED + VISITS * sizeof *sieve->visits);
+    const struct cistern_target *target = &search->target;
     /* Half a step in every dimension is the worst case; else three standard errors will do. */
     float worst = 1.01F * sqrtf((float)query->cells->model->shape.dim);
 
@@ -23,6 +24,7 @@ bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells
         .cells = query->cells,
         .query = query,
         .search = search,
+        .picky = target->skip || target->first || target->excluded < target->rows->n,
         .sigmas = (float)effort.sigmas,
         .usual_radius = cistern_query_cost(query, effort.usual * query->yardstick),
         .far_sigmas = (float)CISTERN_MAX(effort.sigmas, effort.far_sigmas),
@@ -65,21 +67,44 @@ float cistern_limit_for(const struct cistern_search_kernels *kernels,
 
 /* ---- Codes ---- */
 
-static void prefetch_code(const struct cistern_cells *cells, size_t entry)
+static const int8_t *code_of(const struct cistern_cells *cells, size_t entry)
 {
-    __builtin_prefetch(&cells->coded[entry].step);
-    cistern_prefetch(cells->codes + entry * cells->code_bytes, cells->code_bytes);
+    return cells->codes + entry * cells->code_bytes;
 }
 
-static void check_code(struct cistern_sieve *sieve, size_t entry)
+static void prefetch_code(const struct cistern_sieve *sieve, size_t entry)
+{
+    if (!sieve->query->exact || sieve->picky)
+        __builtin_prefetch(&sieve->cells->coded[entry].step);
+    cistern_prefetch(code_of(sieve->cells, entry), sieve->cells->code_bytes);
+}
+
+static int32_t exact_square(const struct cistern_cells_query *query, size_t entry)
+{
+    return query->kernels->code_distance(query->wide, code_of(query->cells, entry),
+                                         query->cells->code_bytes);
+}
+
+struct estimate {
+    float cost, error;
+};
+
+static struct estimate measure_code(const struct cistern_cells_query *query, size_t entry)
+{
+    float cost = (float)exact_square(query, entry) * query->wide_step * query->wide_step;
+
+    return (struct estimate){ cost, 1e-6F * cost };
+}
+
+static struct estimate estimate_code(const struct cistern_sieve *sieve, size_t entry)
 {
     const struct cistern_cells *cells = sieve->cells;
     struct cistern_coded coded = cells->coded[entry];
-    const int8_t *code = cells->codes + entry * cells->code_bytes;
     const struct cistern_cells_query *query = sieve->query;
     float step = coded.step, n = (float)cells->code_bytes;
-    float product = (float)query->kernels->code_dot(query->wide, code, cells->code_bytes) *
-                    query->wide_step * step;
+    float product =
+        (float)query->kernels->code_dot(query->wide, code_of(cells, entry), cells->code_bytes) *
+        query->wide_step * step;
     float cost = query->wide_square + coded.square - 2 * product;
 
     /* First what rounding the query can do, then float rounding and underflow. */
@@ -91,9 +116,20 @@ static void check_code(struct cistern_sieve *sieve, size_t entry)
         error +=
             step * (query->by_dot ? sieve->code_error
                                   : sieve->code_error * cistern_root(cost + error) + step * n / 4);
-    if (cost - error <= sieve->shortlist.radius &&
-        cistern_head_wanted(&sieve->search->target, coded.row))
-        cistern_shortlist_add(&sieve->shortlist, (uint32_t)entry, cost, error);
+    return (struct estimate){ cost, error };
+}
+
+static void check_code(struct cistern_sieve *sieve, size_t entry)
+{
+    const struct cistern_coded *coded = &sieve->cells->coded[entry];
+    struct estimate code =
+        sieve->query->exact ? measure_code(sieve->query, entry) : estimate_code(sieve, entry);
+
+    if (code.cost - code.error > sieve->shortlist.radius ||
+        (sieve->picky && !cistern_head_wanted(&sieve->search->target, coded->row)))
+        return;
+    __builtin_prefetch(coded);
+    cistern_shortlist_add(&sieve->shortlist, (uint32_t)entry, code.cost, code.error);
 }
 
 void cistern_sieve_check(struct cistern_sieve *sieve)
@@ -102,7 +138,7 @@ void cistern_sieve_check(struct cistern_sieve *sieve)
 
     for (size_t i = 0; i < chosen->n; i++) {
         if (i + CODES_AHEAD < chosen->n)
-            prefetch_code(sieve->cells, chosen->at[i + CODES_AHEAD]);
+            prefetch_code(sieve, chosen->at[i + CODES_AHEAD]);
         check_code(sieve, chosen->at[i]);
     }
     chosen->n = 0;
@@ -118,7 +154,7 @@ static void choose(struct cistern_sieve *sieve, size_t wanted)
 
     sieve->query->kernels->pick(&sieve->chosen, &sieve->pool, -INFINITY, limit);
     for (size_t i = 0; i < CISTERN_MIN(sieve->chosen.n, CODES_AHEAD); i++)
-        prefetch_code(sieve->cells, sieve->chosen.at[i]);
+        prefetch_code(sieve, sieve->chosen.at[i]);
     sieve->query->kernels->pick(&sieve->pool, &sieve->pool, limit, radius);
 }
 
@@ -193,15 +229,9 @@ void cistern_sieve_drain(struct cistern_sieve *sieve)
 /* The codes have just been read, where the rows would have to come from memory. */
 static void score_codes(const struct cistern_sieve *sieve, const uint32_t *entries, size_t n)
 {
-    const struct cistern_cells *cells = sieve->cells;
-    const struct cistern_cells_query *query = sieve->query;
-
-    for (size_t i = 0; i < n; i++) {
-        int32_t square = query->kernels->code_distance(
-            query->wide, cells->codes + entries[i] * cells->code_bytes, cells->code_bytes);
-
-        cistern_search_offer(sieve->search, cells->coded[entries[i]].row, -sqrt(square));
-    }
+    for (size_t i = 0; i < n; i++)
+        cistern_search_offer(sieve->search, sieve->cells->coded[entries[i]].row,
+                             -sqrt(exact_square(sieve->query, entries[i])));
 }
 
 void cistern_sieve_end(struct cistern_sieve *sieve)

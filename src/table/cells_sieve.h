@@ -18,6 +18,7 @@ struct cistern_sieve {
     const struct cistern_cells *cells;
     const struct cistern_cells_query *query;
     struct cistern_search *search;
+    bool picky; /* Some rows are not wanted. */
     float sigmas, usual_radius, far_sigmas;
     float code_error;                   /* In steps, for each unit of distance. */
     struct cistern_shortlist shortlist; /* Of entries. */
