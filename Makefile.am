@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 \
-	-I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/cl -I$(srcdir)/tests \
+	-I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/cl -I$(srcdir)/tests --embed-dir=. \
 	$(ENGINE_CFLAGS) $(PROGRAM_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(CISTERN_CFLAGS) $(OPENMP_CFLAGS)
 
@@ -11,7 +11,6 @@ include_HEADERS = include/cistern.h
 # The engine is one archive, so that tests reach its insides; libcistern exports cistern.h alone.
 noinst_LTLIBRARIES = libengine.la
 libengine_la_SOURCES = cl/mix.h cl/portable.h
-nodist_libengine_la_SOURCES =
 libengine_la_LIBADD = $(ENGINE_LIBS) -lm
 
 lib_LTLIBRARIES = libcistern.la

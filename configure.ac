@@ -9,6 +9,13 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_MSG_CHECKING([whether $CC is GCC 16 or clang 22, or later])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if __GNUC__ < 16 && __clang_major__ < 22
+#error
+#endif
+]])], [AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])
+    AC_MSG_ERROR([Cistern is C23, and needs GCC 16 or clang 22. Name one as CC, such as CC=clang-22])])
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
 
@@ -24,7 +31,7 @@ AC_CHECK_LIB([csv], [csv_parse], [PROGRAM_LIBS="$PROGRAM_LIBS -lcsv"],
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([make check needs cmocka])])
 
 dnl Contraction is off so that floating-point results are the same on every instruction set.
-CISTERN_CFLAGS="-std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthread"
+CISTERN_CFLAGS="-std=c23 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthread"
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes"
 CISTERN_CFLAGS="$CISTERN_CFLAGS -Wmissing-prototypes -Wno-missing-field-initializers"
 dnl clang warns of each "omp simd" loop that a sanitizer keeps it from vectorising.

@@ -1,4 +1,4 @@
-/* The only file that knows whether a C11 or an OpenCL C 1.2 compiler is reading it. */
+/* The only file that knows whether a C23 or an OpenCL C 1.2 compiler is reading it. */
 #ifndef CISTERN_CL_PORTABLE_H
 #define CISTERN_CL_PORTABLE_H
 

@@ -171,6 +171,6 @@ def check_layout() -> None:
         for kind in STRUCTS
         for name, _ in kind._fields_
     ]
-    asserts = "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
+    asserts = "".join(f'static_assert({claim}, "{claim}");\n' for claim in claims)
     command = [*native.COMPILER, "-fsyntax-only", "-xc", "-"]
     subprocess.run(command, input=f"#include <cistern.h>\n{asserts}", text=True, check=True)

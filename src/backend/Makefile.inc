@@ -12,9 +12,8 @@ opencl_files = $(srcdir)/cl/portable.h $(srcdir)/cl/mix.h $(srcdir)/cl/panel.h \
 	$(srcdir)/cl/shortlist.cl $(srcdir)/cl/cells.cl $(srcdir)/cl/postings.cl \
 	$(srcdir)/cl/forest.h $(srcdir)/cl/forest.cl
 EXTRA_DIST += cl/forest.cl cl/dense.cl cl/sparse.cl cl/shortlist.cl cl/cells.cl cl/postings.cl
-nodist_libengine_la_SOURCES += opencl_source.c
-CLEANFILES += opencl_source.c
+BUILT_SOURCES += program.cl
+%D%/opencl.lo: program.cl
 
-opencl_source.c: $(opencl_files) tools/embed
-	$(AM_V_GEN)sed '/^#include "/d' $(opencl_files) | \
-	  $(SHELL) $(srcdir)/tools/embed cistern_opencl_source >$@.tmp && mv $@.tmp $@
+program.cl: $(opencl_files)
+	$(AM_V_GEN)sed '/^#include "/d' $(opencl_files) >$@.tmp && mv $@.tmp $@

@@ -2,7 +2,10 @@
 
 #include <stdio.h>
 
-extern const unsigned char cistern_opencl_source[]; /* Made from cl/ by the build. */
+/* The build joins it from cl/. */
+static const unsigned char program_text[] = {
+#embed "program.cl" suffix(, 0)
+};
 
 enum {
     NVIDIA = 0x10de,
@@ -65,7 +68,7 @@ static bool build_for_nvidia(cl_program program, cl_device_id device)
 
 static void build(struct cistern_opencl *cl, cl_device_id device)
 {
-    const char *source = (const char *)cistern_opencl_source;
+    const char *source = (const char *)program_text;
     cl_uint vendor = 0;
 
     CALL(cl, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);

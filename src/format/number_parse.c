@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <float.h>
 #include <stdbool.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,9 +157,8 @@ bool cistern_parse_integer(uint64_t *out, cistern_text text)
     uint64_t value = 0;
 
     for (size_t i = 0; i < text.size; i++)
-        if (!is_digit(text.data + i, text.data + text.size) ||
-            __builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, text.data[i] - '0', &value))
+        if (!is_digit(text.data + i, text.data + text.size) || ckd_mul(&value, value, 10) ||
+            ckd_add(&value, value, text.data[i] - '0'))
             return false;
     *out = value;
     return text.size > 0;

@@ -64,10 +64,10 @@ server_files = \
 	%D%/console/upload.js \
 	%D%/console/welcome.js
 EXTRA_DIST += $(server_files)
-nodist_libserver_la_SOURCES = server_files.c
-CLEANFILES += server_files.c
+BUILT_SOURCES += server_files.bin
+%D%/files.lo: server_files.bin
 
-server_files.c: $(server_files) tools/embed
+server_files.bin: $(server_files)
 	$(AM_V_GEN)for file in $(server_files); do \
 	  printf '%s\0' "$${file##*/}"; cat "$(srcdir)/$$file"; printf '\0'; \
-	done | $(SHELL) $(srcdir)/tools/embed server_files >$@.tmp && mv $@.tmp $@
+	done >$@.tmp && mv $@.tmp $@

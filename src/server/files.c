@@ -3,7 +3,9 @@
 #include "server/handlers.h"
 
 /* Each file's name and then its text, both ended by a NUL. An empty name ends the list. */
-extern const unsigned char server_files[];
+static const unsigned char server_files[] = {
+#embed "server_files.bin" suffix(, 0)
+};
 
 /* Trusted types make the browser refuse to parse any string as markup. */
 static const char policy[] =

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "store/codec.h"
 
+[[gnu::nonstring]]
 static const char magic[8] = "CISTERN\n";
 
 enum frame_kind {
