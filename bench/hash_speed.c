@@ -64,9 +64,9 @@ static void require(bool success)
 
 static void *array_of(size_t count, size_t size)
 {
-    void *array = cistern_array_new(NULL, count, size, &err);
+    void *array = cistern_array_new(nullptr, count, size, &err);
 
-    require(array != NULL);
+    require(array != nullptr);
     return array;
 }
 
@@ -74,8 +74,8 @@ static struct cistern_points random_points(const struct job *job, size_t n)
 {
     bool dense = job->settings.type == CISTERN_DENSE;
     float *values = array_of(n * job->size, sizeof *values);
-    uint64_t *tokens = dense ? NULL : array_of(n * job->size, sizeof *tokens);
-    uint64_t *offsets = dense ? NULL : array_of(n + 1, sizeof *offsets);
+    uint64_t *tokens = dense ? nullptr : array_of(n * job->size, sizeof *tokens);
+    uint64_t *offsets = dense ? nullptr : array_of(n + 1, sizeof *offsets);
 
     for (size_t i = 0; i < n * job->size; i++)
         values[i] = (float)(int32_t)cistern_mix(i) * 0x1p-31F;
@@ -101,7 +101,7 @@ static struct result measure(struct cistern_backend *backend, struct cistern_tea
         start = cistern_now();
         require(!cistern_backend_train(backend, model, points, team, &err));
         trained = cistern_now();
-        require(!cistern_backend_hash(backend, result.keys, NULL, model, points, team, &err));
+        require(!cistern_backend_hash(backend, result.keys, nullptr, model, points, team, &err));
         result.hash_seconds = fmin(result.hash_seconds, cistern_now() - trained);
         result.train_seconds = fmin(result.train_seconds, trained - start);
         result.model = model->id;
@@ -134,8 +134,9 @@ static void print_line(void *context, const char *line)
 
 int main(int argc, char **argv)
 {
-    unsigned threads = argc > 2 ? (unsigned)strtoul(argv[2], NULL, 10) : cistern_machine_cores("");
-    size_t n = argc > 3 ? strtoul(argv[3], NULL, 10) : 100000;
+    unsigned threads =
+        argc > 2 ? (unsigned)strtoul(argv[2], nullptr, 10) : cistern_machine_cores("");
+    size_t n = argc > 3 ? strtoul(argv[3], nullptr, 10) : 100000;
     struct cistern_log log = { print_line, stderr };
     struct cistern_backend *cpu, *device;
     struct cistern_team *team;

@@ -13,7 +13,6 @@
 
 #include <math.h>
 #include <omp.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #ifdef __AVX512BW__
@@ -127,7 +126,7 @@ SPECIALISED void add_postings(struct search *s, uint32_t i, bool track, enum cou
 {
     const struct matrix *postings = &s->index->postings;
     const uint32_t *restrict rows = postings->columns;
-    const float *values = kind == FLOAT && s->values ? postings->values : NULL;
+    const float *values = kind == FLOAT && s->values ? postings->values : nullptr;
     int64_t begin = postings->offsets[s->tokens[i]], end = begin + n_postings(s, i);
     uint32_t *touched = s->touched, n_touched = s->n_touched;
     float weight = values ? s->values[i] : 1;
@@ -399,7 +398,7 @@ void inverted_search(const struct index *index, int64_t *found, const struct mat
         struct search s = {
             .index = index,
             .tokens = queries->columns + begin,
-            .values = queries->values ? queries->values + begin : NULL,
+            .values = queries->values ? queries->values + begin : nullptr,
             .size = (uint32_t)(queries->offsets[q + 1] - begin),
             .counters = index->counters + thread * index->n_blocks * BLOCK,
             .touched = index->touched + thread * (index->n_blocks + 1) * BLOCK,

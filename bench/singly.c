@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef __typeof__(cistern_search) search_function;
-typedef __typeof__(cistern_results_free) free_function;
-typedef __typeof__(cistern_next) next_function;
+typedef typeof(cistern_search) search_function;
+typedef typeof(cistern_results_free) free_function;
+typedef typeof(cistern_next) next_function;
 
 cistern_status search_singly(search_function *search, free_function *free_results, cistern *db,
                              const char *name, const cistern_item *queries, size_t n,
@@ -35,7 +35,7 @@ static int64_t row_of(cistern_text id)
 {
     char digits[24] = "";
 
-    return strtoll(memcpy(digits, id.data, id.size), NULL, 10);
+    return strtoll(memcpy(digits, id.data, id.size), nullptr, 10);
 }
 
 /* Writes the neighbours of every `step`-th row, `k` apart. */

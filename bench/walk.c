@@ -6,9 +6,9 @@
 #include <math.h>
 #include <time.h>
 
-typedef __typeof__(cistern_next) next_function;
-typedef __typeof__(cistern_match_item) item_function;
-typedef __typeof__(cistern_progress) progress_function;
+typedef typeof(cistern_next) next_function;
+typedef typeof(cistern_match_item) item_function;
+typedef typeof(cistern_progress) progress_function;
 
 cistern_status walk_for(next_function *next, item_function *item_of, progress_function *progress,
                         cistern_cursor *cursor, double *share, double seconds, cistern_error *err);

@@ -45,7 +45,7 @@ static inline bool model_any(const json_t *value, const char *orders, const json
         order = cistern_text_compare(model_string(value), model_string(operand));
     else if (json_is_array(value) || !json_equal(value, operand))
         return false;
-    return strchr(orders, "<=>"[1 + (order > 0) - (order < 0)]) != NULL;
+    return strchr(orders, "<=>"[1 + (order > 0) - (order < 0)]) != nullptr;
 }
 
 static inline bool model_test(const json_t *found, const char *name, const json_t *operand)

@@ -17,10 +17,10 @@
 #include "backend/steps.h"
 
 /* Seconds of work for the CPU. With less, a GPU's gain is lost in launches and waiting. */
-#define WORTH_A_TRIP 0.001
+static constexpr double WORTH_A_TRIP = 0.001;
 
 /* Seconds that a GPU may lose in all, before "auto" stops using it. */
-#define PATIENCE 0.25
+static constexpr double PATIENCE = 0.25;
 
 struct berth {
     pthread_mutex_t lock;
@@ -91,7 +91,7 @@ static size_t automatic_device(const struct cistern_device_list *list, size_t ot
 
 static void start_automatic(struct cistern_backend *backend)
 {
-    struct cistern_device_list list = { 0 };
+    struct cistern_device_list list = {};
     cistern_error why;
     size_t which;
 
@@ -115,7 +115,7 @@ static cistern_status start_named(struct cistern_backend *backend, const char *n
     size_t which;
 
     cistern_list_devices(&list);
-    which = number ? strtoul(number, NULL, 10) : automatic_device(&list, 0);
+    which = number ? strtoul(number, nullptr, 10) : automatic_device(&list, 0);
     if (list.n == 0)
         return cistern_fail(err, CISTERN_EDEVICE,
                             "no OpenCL device was found; install a driver (PoCL also needs a "
@@ -134,7 +134,7 @@ static cistern_status start(struct cistern_backend *backend, const char *device,
         strncmp(device, prefix, strlen(prefix)) == 0 ? device + strlen(prefix) : "";
 
     if (strcmp(device, "opencl") == 0)
-        return start_named(backend, NULL, err);
+        return start_named(backend, nullptr, err);
     if (number[0] && !number[strspn(number, "0123456789")])
         return start_named(backend, number, err);
     if (strcmp(device, "auto") == 0)
@@ -156,9 +156,9 @@ cistern_status cistern_backend_new(struct cistern_backend **out, const char *dev
         return cistern_no_memory(err);
     if (log)
         backend->log = *log;
-    pthread_mutex_init(&backend->lock, NULL);
+    pthread_mutex_init(&backend->lock, nullptr);
     for (size_t i = 0; i < CISTERN_COUNT(backend->berths); i++)
-        pthread_mutex_init(&backend->berths[i].lock, NULL);
+        pthread_mutex_init(&backend->berths[i].lock, nullptr);
     cistern_combiner_init(&backend->sharing);
     status = start(backend, device ? device : "auto", err);
     if (status == CISTERN_OK)
@@ -186,7 +186,7 @@ void cistern_backend_free(struct cistern_backend *backend)
 
 void cistern_backend_describe(struct cistern_backend *backend, cistern_info *info)
 {
-    info->device = backend->usable ? &backend->device : NULL;
+    info->device = backend->usable ? &backend->device : nullptr;
     info->cpu_batches = backend->cpu_batches;
     info->opencl_batches = backend->opencl_batches;
     info->device_fallbacks = backend->fallbacks;
@@ -297,7 +297,7 @@ static bool offer_inhibit(void *context, const struct cistern_lesson *lesson)
 {
     struct visit *visit = context;
     struct cistern_points rows = { .n = lesson->n, .dim = lesson->model->shape.dim };
-    struct cistern_batch batch = { NULL, lesson->model, &rows, visit->team };
+    struct cistern_batch batch = { nullptr, lesson->model, &rows, visit->team };
 
     if (!wants_device(visit->backend, &batch) || !take_device(visit->backend))
         return false;
@@ -330,7 +330,7 @@ cistern_status cistern_backend_train(struct cistern_backend *backend, struct cis
 }
 
 /* For a core to take one row of a bag through all the levels of its tree. */
-#define SECONDS_A_MEMBER 150e-9
+static constexpr double SECONDS_A_MEMBER = 150e-9;
 
 static bool wants_nursery(const struct cistern_backend *backend,
                           const struct cistern_nursery *nursery)
@@ -381,7 +381,7 @@ bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodgi
         return true;
     if (!claim_device(backend, true))
         return false;
-    struct cistern_resident *resident = lodging->resident ? NULL : calloc(1, sizeof *resident);
+    struct cistern_resident *resident = lodging->resident ? nullptr : calloc(1, sizeof *resident);
 
     if (resident) {
         resident->later = backend->residents;

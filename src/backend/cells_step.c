@@ -18,8 +18,8 @@ enum {
 
 /* A sum of two roundings is off by at most this many steps a dimension, and by this many as three
  * standard errors. Both count twice in a squared distance. */
-#define WORST_BLUR 1.43F
-#define LIKELY_BLUR 1.74F
+static constexpr float WORST_BLUR = 1.43F;
+static constexpr float LIKELY_BLUR = 1.74F;
 
 struct entry {
     uint32_t head;
@@ -40,7 +40,7 @@ static size_t panels_of(const struct cistern_cells *cells)
 /* NULL if there is a single cell, which needs no ranking. */
 static const struct cistern_columns *columns_of(const struct cistern_cells *cells)
 {
-    return cells->n_cells > 1 ? cells->model->state : NULL;
+    return cells->n_cells > 1 ? cells->model->state : nullptr;
 }
 
 static size_t woven_bytes(const struct cistern_cells *cells, size_t n_entries)
@@ -74,13 +74,12 @@ struct weaving {
 };
 
 /* Neighbouring items then read neighbouring bytes. Outliers are left to the CPU. */
-static cistern_status weave(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status weave(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct weaving *weaving = context;
     const struct cistern_cells *cells = weaving->indexes->cells;
     int8_t centred[CISTERN_MAX_DIM];
 
-    (void)err;
     for (size_t i = begin; i < end; i++) {
         size_t number = weaving->first + i * weaving->stride;
         const int8_t *codes = cells->codes + number * cells->code_bytes;
@@ -123,8 +122,8 @@ static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer 
         cistern_opencl_pin(cl, &lane->in, woven_bytes(cells, n));
         struct weaving weaving = { indexes, tile + first * n_tiles, n_tiles, lane->in.host };
 
-        going = cistern_opencl_ok(cl) &&
-                cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave, &weaving, NULL) == CISTERN_OK;
+        going = cistern_opencl_ok(cl) && cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave,
+                                                          &weaving, nullptr) == CISTERN_OK;
         cistern_opencl_write_at(cl, &lane->done, entries, woven_bytes(cells, first), lane->in.host,
                                 woven_bytes(cells, n));
     }
@@ -212,7 +211,7 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
     const float *centred =
         cistern_cells_centre(cells, search, &radius, &quest->usual, errand->effort.usual);
     int8_t *codes =
-        centred ? cistern_errand_room(errand, quest, slices_of(&errand->indexes)) : NULL;
+        centred ? cistern_errand_room(errand, quest, slices_of(&errand->indexes)) : nullptr;
 
     if (!codes)
         return false;

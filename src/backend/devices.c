@@ -22,7 +22,7 @@ bool cistern_gpu_possible(void)
     for (size_t i = 0; i < CISTERN_COUNT(redirections); i++)
         if (getenv(redirections[i]))
             return true;
-    if (glob("/etc/OpenCL/vendors/*.icd", 0, NULL, &drivers) != 0)
+    if (glob("/etc/OpenCL/vendors/*.icd", 0, nullptr, &drivers) != 0)
         return false;
     for (size_t i = 0; i < drivers.gl_pathc; i++)
         possible |= !strstr(drivers.gl_pathv[i], "/pocl.icd");
@@ -34,14 +34,15 @@ bool cistern_gpu_possible(void)
 static cistern_device describe(cl_platform_id platform, cl_device_id id)
 {
     char name[LONGEST_NAME] = "", platform_name[LONGEST_NAME] = "";
-    cistern_device device = { 0 };
+    cistern_device device = {};
     cl_device_type type = 0;
 
-    clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof name - 1, name, NULL);
-    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device.compute_units, NULL);
-    clGetDeviceInfo(id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &device.memory_bytes, NULL);
+    clGetDeviceInfo(id, CL_DEVICE_NAME, sizeof name - 1, name, nullptr);
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof platform_name - 1, platform_name, nullptr);
+    clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+    clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cl_uint), &device.compute_units,
+                    nullptr);
+    clGetDeviceInfo(id, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof(cl_ulong), &device.memory_bytes, nullptr);
     memcpy(device.name, name, sizeof device.name - 1);
     memcpy(device.platform, platform_name, sizeof device.platform - 1);
     device.gpu = type & CL_DEVICE_TYPE_GPU;
@@ -60,7 +61,7 @@ static void add_platform(struct cistern_device_list *list, cl_platform_id platfo
 
 static void mark_automatic(struct cistern_device_list *list)
 {
-    cistern_device *best = NULL;
+    cistern_device *best = nullptr;
 
     for (cistern_device *device = list->devices; device < list->devices + list->n; device++)
         if (device->gpu && (!best || device->compute_units > best->compute_units))
@@ -77,13 +78,13 @@ void cistern_list_devices(struct cistern_device_list *list)
 
     /* As it starts, PoCL takes over 15 signals, and then hides the host's divisions by zero. */
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        sigaction(number, NULL, &handlers[number]);
+        sigaction(number, nullptr, &handlers[number]);
     list->n = 0;
     if (clGetPlatformIDs(MAX_PLATFORMS, platforms, &n) == CL_SUCCESS)
         for (cl_uint i = 0; i < CISTERN_MIN(n, MAX_PLATFORMS); i++)
             add_platform(list, platforms[i]);
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        sigaction(number, &handlers[number], NULL);
+        sigaction(number, &handlers[number], nullptr);
     mark_automatic(list);
 }
 

@@ -11,9 +11,9 @@ size_t cistern_indexes_bytes(const struct cistern_indexes *indexes)
 bool cistern_errand_start(struct cistern_errand *errand, struct cistern_budget *budget)
 {
     errand->most_units = errand->n * cistern_usual_units(&errand->indexes);
-    errand->quests = cistern_array_new(budget, errand->n, sizeof *errand->quests, NULL);
-    errand->places = cistern_array_new(budget, errand->n, sizeof *errand->places, NULL);
-    errand->bodies = cistern_array_new(budget, errand->most_units, CISTERN_UNIT, NULL);
+    errand->quests = cistern_array_new(budget, errand->n, sizeof *errand->quests, nullptr);
+    errand->places = cistern_array_new(budget, errand->n, sizeof *errand->places, nullptr);
+    errand->bodies = cistern_array_new(budget, errand->most_units, CISTERN_UNIT, nullptr);
     return errand->quests && errand->places && errand->bodies;
 }
 
@@ -23,7 +23,7 @@ void cistern_errand_free(struct cistern_errand *errand)
     cistern_array_free(errand->places);
     cistern_array_free(errand->bodies);
     cistern_buffer_free(&errand->lists);
-    *errand = (struct cistern_errand){ 0 };
+    *errand = (struct cistern_errand){};
 }
 
 void *cistern_errand_room(struct cistern_errand *errand, struct cistern_quest *quest, size_t units)
@@ -32,7 +32,7 @@ void *cistern_errand_room(struct cistern_errand *errand, struct cistern_quest *q
 
     do {
         if (begin + units > errand->most_units)
-            return NULL;
+            return nullptr;
     } while (!atomic_compare_exchange_weak(&errand->n_units, &begin, begin + units));
     quest->begin = (uint32_t)begin;
     return errand->bodies + begin * CISTERN_UNIT;

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "hash/dense.h"
 
-_Static_assert((int)CISTERN_GROUP == CISTERN_FEATURES, "a work item scores a feature");
+static_assert((int)CISTERN_GROUP == CISTERN_FEATURES, "a work item scores a feature");
 
 enum {
     BUD = 2 * sizeof(uint32_t),
@@ -127,12 +127,11 @@ struct harvest {
     size_t places[CISTERN_MAX_TREES + 1];
 };
 
-static cistern_status take_tree(void *context, size_t i, size_t end, cistern_error *err)
+static cistern_status take_tree(void *context, size_t i, size_t, cistern_error *err)
 {
     const struct harvest *harvest = context;
     const struct cistern_node *nodes = (const void *)(harvest->grown + harvest->places[i]);
 
-    (void)end;
     return cistern_planting_take(harvest->planting, harvest->first_tree + i, nodes,
                                  harvest->sizes[i], (const uint16_t *)(nodes + harvest->sizes[i]),
                                  err);
@@ -169,7 +168,7 @@ static cistern_status harvest_all(struct cistern_nursery *nursery, cistern_error
 {
     uint32_t counters[TREE_COUNTERS + CISTERN_MAX_TREES];
 
-    cistern_opencl_read(nursery->cl, counters, NULL, &nursery->counters,
+    cistern_opencl_read(nursery->cl, counters, nullptr, &nursery->counters,
                         (TREE_COUNTERS + nursery->n) * sizeof *counters);
     for (uint32_t at = 0; cistern_opencl_finish(nursery->cl) && at < nursery->n;)
         CISTERN_TRY(harvest_tile(nursery, &at, counters + TREE_COUNTERS, err));

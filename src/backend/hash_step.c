@@ -18,13 +18,13 @@ enum {
     ELEMENT = sizeof(uint64_t) /* A token or a term. */
 };
 
-_Static_assert(sizeof(struct cistern_srp_term) == ELEMENT, "terms take the place of tokens");
+static_assert(sizeof(struct cistern_srp_term) == ELEMENT, "terms take the place of tokens");
 
 static cistern_status hash_some(void *context, size_t begin, size_t end, cistern_error *err)
 {
     const struct cistern_batch *batch = context;
     const struct cistern_model *model = batch->model;
-    struct cistern_buffer scratch = { 0 }, lent = { 0 };
+    struct cistern_buffer scratch = {}, lent = {};
     size_t tables = model->index.tables;
     uint32_t *keys = batch->take
                          ? cistern_buffer_reuse(&lent, (end - begin) * tables * sizeof *keys)
@@ -158,8 +158,8 @@ static const struct twin {
 } twins[] = {
     { &cistern_srp, srp_work, send_srp, launch_srp },
     { &cistern_minhash, minhash_work, send_minhash, launch_minhash },
-    { &cistern_pooler, NULL, cistern_send_columns, launch_pooler },
-    { &cistern_forest, NULL, cistern_send_forest, cistern_launch_descend },
+    { &cistern_pooler, nullptr, cistern_send_columns, launch_pooler },
+    { &cistern_forest, nullptr, cistern_send_forest, cistern_launch_descend },
 };
 
 static const struct twin *twin_of(const struct cistern_model *model)
@@ -209,14 +209,13 @@ static struct tile cut_tile(const struct cistern_batch *batch, size_t first, siz
                           .key_bytes = n * keys };
 }
 
-static cistern_status fill_rows(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status fill_rows(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct tile *tile = context;
     const struct cistern_model *model = tile->batch->model;
     const struct cistern_points *points = tile->batch->points;
     size_t start = bodies_before(points, tile->first);
 
-    (void)err;
     for (size_t i = begin; i < end; i++) {
         struct cistern_point point = cistern_point_at(points, tile->first + i);
         size_t place = bodies_before(points, tile->first + i) - start;
@@ -294,7 +293,7 @@ cistern_status cistern_hash_on_device(struct cistern_opencl *cl, const struct ci
                                       cistern_error *err)
 {
     cistern_status status = CISTERN_OK;
-    struct tile tiles[2] = { 0 };
+    struct tile tiles[2] = {};
     size_t first = 0;
 
     if (cl->model_id != batch->model->id || !cl->model_id)

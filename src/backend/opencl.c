@@ -48,7 +48,7 @@ static void check(struct cistern_opencl *cl, const char *call, cl_int code)
 #define MAKE(cl, object, function, ...)                                                            \
     do {                                                                                           \
         cl_int code_ = CL_SUCCESS;                                                                 \
-        (object) = cistern_opencl_ok(cl) ? function(__VA_ARGS__, &code_) : NULL;                   \
+        (object) = cistern_opencl_ok(cl) ? function(__VA_ARGS__, &code_) : nullptr;                \
         check(cl, #function, code_);                                                               \
     } while (0)
 
@@ -61,7 +61,7 @@ static bool build_for_nvidia(cl_program program, cl_device_id device)
                                            PORTABLE " -DCISTERN_DP4A" };
 
     for (size_t i = 0; i < CISTERN_COUNT(choices); i++)
-        if (clBuildProgram(program, 1, &device, choices[i], NULL, NULL) == CL_SUCCESS)
+        if (clBuildProgram(program, 1, &device, choices[i], nullptr, nullptr) == CL_SUCCESS)
             return true;
     return false;
 }
@@ -71,10 +71,10 @@ static void build(struct cistern_opencl *cl, cl_device_id device)
     const char *source = (const char *)program_text;
     cl_uint vendor = 0;
 
-    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, NULL);
-    MAKE(cl, cl->program, clCreateProgramWithSource, cl->context, 1, &source, NULL);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_VENDOR_ID, sizeof vendor, &vendor, nullptr);
+    MAKE(cl, cl->program, clCreateProgramWithSource, cl->context, 1, &source, nullptr);
     if (vendor != NVIDIA || !build_for_nvidia(cl->program, device))
-        CALL(cl, clBuildProgram, cl->program, 1, &device, PORTABLE, NULL, NULL);
+        CALL(cl, clBuildProgram, cl->program, 1, &device, PORTABLE, nullptr, nullptr);
     for (size_t i = 0; i < CISTERN_N_KERNELS; i++)
         MAKE(cl, cl->kernels[i], clCreateKernel, cl->program, signatures[i].name);
 }
@@ -83,12 +83,14 @@ void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
 {
     cl_ulong largest = 0, memory = 0;
     cl_uint units = 0;
-    cl_platform_id platform = NULL;
+    cl_platform_id platform = nullptr;
 
-    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL);
-    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL);
-    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, NULL);
-    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform,
+         nullptr);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest,
+         nullptr);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_GLOBAL_MEM_SIZE, sizeof memory, &memory, nullptr);
+    CALL(cl, clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, nullptr);
     cl->memory = memory;
     cl->largest_buffer = largest;
     cl->compute_units = units;
@@ -97,7 +99,7 @@ void cistern_opencl_open(struct cistern_opencl *cl, cl_device_id device)
     /* Without this, which platform the context is on is left to the loader. */
     cl_context_properties where[] = { CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0 };
 
-    MAKE(cl, cl->context, clCreateContext, where, 1, &device, NULL, NULL);
+    MAKE(cl, cl->context, clCreateContext, where, 1, &device, nullptr, nullptr);
     MAKE(cl, cl->queue, clCreateCommandQueue, cl->context, device, 0);
     build(cl, device);
 }
@@ -116,7 +118,7 @@ void cistern_opencl_close(struct cistern_opencl *cl)
     for (size_t i = 0; i < CISTERN_N_KERNELS; i++) {
         if (cl->kernels[i])
             clReleaseKernel(cl->kernels[i]);
-        cl->kernels[i] = NULL;
+        cl->kernels[i] = nullptr;
     }
     if (cl->program)
         clReleaseProgram(cl->program);
@@ -124,21 +126,21 @@ void cistern_opencl_close(struct cistern_opencl *cl)
         clReleaseCommandQueue(cl->queue);
     if (cl->context)
         clReleaseContext(cl->context);
-    cl->program = NULL;
-    cl->queue = NULL;
-    cl->context = NULL;
+    cl->program = nullptr;
+    cl->queue = nullptr;
+    cl->context = nullptr;
 }
 
 /* OpenCL keeps the memory until the calls that are queued on it have ended. */
 void cistern_opencl_release(struct cistern_opencl *cl, struct cistern_device_buffer *buffer)
 {
     if (buffer->host)
-        clEnqueueUnmapMemObject(cl->queue, buffer->memory, buffer->host, 0, NULL, NULL);
+        clEnqueueUnmapMemObject(cl->queue, buffer->memory, buffer->host, 0, nullptr, nullptr);
     else
         cl->held -= buffer->bytes;
     if (buffer->memory)
         clReleaseMemObject(buffer->memory);
-    *buffer = (struct cistern_device_buffer){ 0 };
+    *buffer = (struct cistern_device_buffer){};
 }
 
 /* True if it made a new buffer. Tiles differ a little in size, so that is a little larger. */
@@ -150,9 +152,9 @@ static bool grow(struct cistern_opencl *cl, struct cistern_device_buffer *buffer
     if (bytes < cl->tile_bytes)
         bytes += bytes / 4;
     cistern_opencl_release(cl, buffer);
-    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, flags, bytes, NULL);
+    MAKE(cl, buffer->memory, clCreateBuffer, cl->context, flags, bytes, nullptr);
     buffer->bytes = buffer->memory ? bytes : 0;
-    return buffer->memory != NULL;
+    return buffer->memory != nullptr;
 }
 
 void cistern_opencl_reserve(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
@@ -167,7 +169,7 @@ void cistern_opencl_pin(struct cistern_opencl *cl, struct cistern_device_buffer 
 {
     if (grow(cl, buffer, bytes, CL_MEM_ALLOC_HOST_PTR))
         MAKE(cl, buffer->host, clEnqueueMapBuffer, cl->queue, buffer->memory, CL_TRUE,
-             CL_MAP_READ | CL_MAP_WRITE, 0, buffer->bytes, 0, NULL, NULL);
+             CL_MAP_READ | CL_MAP_WRITE, 0, buffer->bytes, 0, nullptr, nullptr);
     if (!buffer->host)
         buffer->bytes = 0;
 }
@@ -176,7 +178,7 @@ void cistern_opencl_write(struct cistern_opencl *cl, struct cistern_device_buffe
                           const void *bytes, size_t size)
 {
     cistern_opencl_reserve(cl, buffer, size);
-    cistern_opencl_write_at(cl, NULL, buffer, 0, bytes, size);
+    cistern_opencl_write_at(cl, nullptr, buffer, 0, bytes, size);
 }
 
 void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
@@ -185,7 +187,7 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
 {
     if (size)
         CALL(cl, clEnqueueWriteBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0,
-             NULL, done);
+             nullptr, done);
     if (done)
         CALL(cl, clFlush, cl->queue); /* Or a driver may start it only when it is waited for. */
 }
@@ -193,7 +195,7 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
                          const struct cistern_device_buffer *buffer, size_t size)
 {
-    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, NULL,
+    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, 0, size, bytes, 0, nullptr,
          done);
     CALL(cl, clFlush, cl->queue);
 }
@@ -201,8 +203,8 @@ void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
 void cistern_opencl_read_at(struct cistern_opencl *cl, void *bytes,
                             const struct cistern_device_buffer *buffer, size_t offset, size_t size)
 {
-    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0, NULL,
-         NULL);
+    CALL(cl, clEnqueueReadBuffer, cl->queue, buffer->memory, CL_FALSE, offset, size, bytes, 0,
+         nullptr, nullptr);
 }
 
 void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launch *launch)
@@ -215,7 +217,8 @@ void cistern_opencl_launch(struct cistern_opencl *cl, const struct cistern_launc
         CALL(cl, clSetKernelArg, kernel, place, sizeof(cl_mem), &launch->buffers[place]->memory);
     for (cl_uint i = 0; i < signatures[launch->kernel].n_numbers; i++)
         CALL(cl, clSetKernelArg, kernel, place + i, sizeof(cl_uint), &launch->numbers[i]);
-    CALL(cl, clEnqueueNDRangeKernel, cl->queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL);
+    CALL(cl, clEnqueueNDRangeKernel, cl->queue, kernel, 1, nullptr, &items, &group, 0, nullptr,
+         nullptr);
 }
 
 cl_int cistern_event_wait(cl_event *done)
@@ -224,7 +227,7 @@ cl_int cistern_event_wait(cl_event *done)
 
     if (*done)
         clReleaseEvent(*done);
-    *done = NULL;
+    *done = nullptr;
     return code;
 }
 

@@ -51,7 +51,7 @@ static bool upload_places(struct cistern_opencl *cl, struct cistern_device_buffe
                           const struct cistern_postings *postings)
 {
     size_t n_slots = cistern_array_size(postings->terms) / sizeof *postings->terms;
-    uint32_t *places = cistern_array_new(NULL, list_bytes(postings), 1, NULL);
+    uint32_t *places = cistern_array_new(nullptr, list_bytes(postings), 1, nullptr);
 
     if (!places)
         return false;
@@ -65,12 +65,11 @@ static bool upload_places(struct cistern_opencl *cl, struct cistern_device_buffe
 }
 
 static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
-                   const struct cistern_indexes *indexes, struct cistern_team *team)
+                   const struct cistern_indexes *indexes, struct cistern_team *)
 {
     const struct cistern_postings *postings = indexes->postings;
     size_t largest = CISTERN_MAX(list_bytes(postings), cistern_array_size(postings->columns));
 
-    (void)team;
     if (list_bytes(postings) / sizeof(uint32_t) > UINT32_MAX ||
         !cistern_device_has_room(cl, resident_bytes(indexes),
                                  CISTERN_MAX(largest, indexes->rows->n * sizeof(uint32_t))))
@@ -148,7 +147,7 @@ static bool ask(struct cistern_errand *errand, struct cistern_quest *quest,
     const struct cistern_point *query = &search->query;
     const struct cistern_term **terms =
         query->n > CISTERN_MOST_TERMS
-            ? NULL
+            ? nullptr
             : cistern_search_scratch(search, TERMS, query->n * sizeof(void *));
 
     if (!terms)
@@ -188,8 +187,8 @@ static void sweep_round(struct cistern_trip *trip, size_t span)
         weighted ? CISTERN_POSTINGS_WEIGH : CISTERN_POSTINGS_COUNT,
         cistern_groups_of(span, tile) * trip->n * CISTERN_GROUP,
         { &cl->heads, &cl->work, &trip->resident->copies, trip->skip, &cl->bodies, &arrays[LISTS],
-          &arrays[COLUMNS], &arrays[SIZES], weighted ? NULL : &arrays[RANKS],
-          weighted ? NULL : &arrays[HEADS] },
+          &arrays[COLUMNS], &arrays[SIZES], weighted ? nullptr : &arrays[RANKS],
+          weighted ? nullptr : &arrays[HEADS] },
         { trip->n, (cl_uint)indexes->rows->n, (cl_uint)span,
           (cl_uint)(indexes->postings->column_bytes / 8), trip->errand->containment, tile },
     };

@@ -49,8 +49,8 @@ static cistern_status build(struct exam *exam, const struct cistern_model *model
     CISTERN_TRY(cistern_copies_find(&exam->copies, exam->rows, &shop, err));
     CISTERN_TRY(model->shape.type == CISTERN_DENSE
                     ? cistern_cells_new(&exam->cells, model,
-                                        model->family == &cistern_pooler ? keys : NULL, exam->rows,
-                                        &exam->copies, &shop, err)
+                                        model->family == &cistern_pooler ? keys : nullptr,
+                                        exam->rows, &exam->copies, &shop, err)
                     : cistern_postings_new(&exam->postings, exam->rows, &exam->copies, &shop, err));
     exam->errand = (struct cistern_errand){
         .indexes = { exam->rows, &exam->copies, exam->cells, exam->postings },
@@ -60,7 +60,7 @@ static cistern_status build(struct exam *exam, const struct cistern_model *model
         .k = K,
         .resident = &exam->resident,
     };
-    return cistern_errand_start(&exam->errand, NULL) ? CISTERN_OK : cistern_no_memory(err);
+    return cistern_errand_start(&exam->errand, nullptr) ? CISTERN_OK : cistern_no_memory(err);
 }
 
 static struct cistern_search *begin(struct exam *exam, size_t which, size_t query)
@@ -85,7 +85,7 @@ static bool answers_rightly(struct exam *exam, size_t query)
 
 static void sit(struct cistern_opencl *cl, struct exam *exam)
 {
-    if (!cistern_resident_upload(cl, &exam->resident, &exam->errand.indexes, NULL))
+    if (!cistern_resident_upload(cl, &exam->resident, &exam->errand.indexes, nullptr))
         return;
     size_t n = exam->errand.n = CISTERN_MIN(QUERIES, exam->resident.most_queries);
 

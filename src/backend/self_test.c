@@ -59,7 +59,7 @@ static cistern_status sit(struct cistern_opencl *cl, struct exam *exam, cistern_
     struct cistern_tutor tutor = { cistern_inhibit_on_device, cistern_add_up_on_device, &sample };
     const struct cistern_points *points = &exam->points;
     cistern_status status = cistern_model_train(
-        &(struct cistern_training){ exam->on_device, points, NULL, &tutor }, err);
+        &(struct cistern_training){ exam->on_device, points, nullptr, &tutor }, err);
 
     cistern_device_sample_release(&sample);
     CISTERN_TRY(status);
@@ -78,7 +78,7 @@ static cistern_status sit(struct cistern_opencl *cl, struct exam *exam, cistern_
 static cistern_status examine(struct cistern_opencl *cl, const struct cistern_family *family,
                               cistern_type type, cistern_error *err)
 {
-    struct exam exam = { 0 };
+    struct exam exam = {};
     cistern_status status;
 
     make_points(&exam, type);

@@ -49,7 +49,7 @@ bool cistern_inhibit_on_device(void *context, const struct cistern_lesson *lesso
     cl->model_id = 0; /* These columns are about to move. */
     cistern_opencl_reserve(cl, &cl->keys, bytes);
     cistern_launch_inhibit(cl, lesson->model, &sample->codes, &sample->steps, lesson->n);
-    cistern_opencl_read(cl, lesson->winners, NULL, &cl->keys, bytes);
+    cistern_opencl_read(cl, lesson->winners, nullptr, &cl->keys, bytes);
     return cistern_opencl_finish(cl);
 }
 
@@ -70,7 +70,7 @@ static void add_up_tile(struct cistern_device_sample *sample, const struct ciste
                          (n_columns + 1) * sizeof *lesson->starts);
     cistern_opencl_reserve(cl, &cl->work, bytes);
     cistern_opencl_launch(cl, &launch);
-    cistern_opencl_read(cl, lesson->sums + first * depth, NULL, &cl->work, bytes);
+    cistern_opencl_read(cl, lesson->sums + first * depth, nullptr, &cl->work, bytes);
 }
 
 bool cistern_add_up_on_device(void *context, const struct cistern_lesson *lesson)

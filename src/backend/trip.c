@@ -6,7 +6,7 @@ enum {
     ANNEX_A_QUERY = 64
 };
 
-_Static_assert(sizeof(struct cistern_quest_term) == CISTERN_UNIT, "a term is a unit");
+static_assert(sizeof(struct cistern_quest_term) == CISTERN_UNIT, "a term is a unit");
 
 static bool alike(const struct cistern_errand *a, const struct cistern_errand *b)
 {
@@ -106,7 +106,7 @@ void cistern_trip_start(struct cistern_trip *trip, struct cistern_opencl *cl,
     send_queries(trip, &lane->in);
     cistern_opencl_reserve(cl, &cl->work, n * CISTERN_CANDIDATE_BYTES);
     cistern_opencl_reserve(cl, &cl->lists, list_bytes);
-    cistern_opencl_write_at(cl, NULL, &cl->lists, annex, &none_taken, sizeof none_taken);
+    cistern_opencl_write_at(cl, nullptr, &cl->lists, annex, &none_taken, sizeof none_taken);
     cistern_searcher_of(&trip->errand->indexes)->run(trip);
     cistern_opencl_read(cl, lane->out.host, &lane->done, &cl->lists, list_bytes);
 }

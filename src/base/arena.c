@@ -34,10 +34,10 @@ static bool add_block(struct cistern_arena *arena, size_t needed)
 void *cistern_arena_take(struct cistern_arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 4)
-        return NULL;
+        return nullptr;
     size = cistern_round_up(size, 8);
     if ((!arena->newest || size > arena->newest->size - arena->used) && !add_block(arena, size))
-        return NULL;
+        return nullptr;
     arena->used += size;
     return arena->newest->bytes + arena->used - size;
 }
@@ -66,7 +66,7 @@ void cistern_arena_clear(struct cistern_arena *arena)
     if (!arena->newest)
         return;
     free_blocks(arena->newest->older);
-    arena->newest->older = NULL;
+    arena->newest->older = nullptr;
     arena->used = 0;
     arena->capacity = arena->newest->size;
 }
@@ -74,5 +74,5 @@ void cistern_arena_clear(struct cistern_arena *arena)
 void cistern_arena_free(struct cistern_arena *arena)
 {
     free_blocks(arena->newest);
-    *arena = (struct cistern_arena){ 0 };
+    *arena = (struct cistern_arena){};
 }

@@ -2,7 +2,6 @@
 #ifndef CISTERN_BASE_BITSET_H
 #define CISTERN_BASE_BITSET_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

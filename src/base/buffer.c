@@ -14,11 +14,11 @@ enum {
 void *cistern_buffer_grow(struct cistern_buffer *buffer, size_t extra)
 {
     size_t capacity = CISTERN_MAX(buffer->size + extra + SMALLEST, buffer->capacity / 2 * 3);
-    char *data = buffer->failed || extra > SIZE_MAX / 4 ? NULL : realloc(buffer->data, capacity);
+    char *data = buffer->failed || extra > SIZE_MAX / 4 ? nullptr : realloc(buffer->data, capacity);
 
     if (!data) {
         buffer->failed = true;
-        return NULL;
+        return nullptr;
     }
     buffer->data = data;
     buffer->capacity = capacity;
@@ -47,5 +47,5 @@ bool cistern_buffer_printf(struct cistern_buffer *buffer, const char *format, ..
 void cistern_buffer_free(struct cistern_buffer *buffer)
 {
     free(buffer->data);
-    *buffer = (struct cistern_buffer){ 0 };
+    *buffer = (struct cistern_buffer){};
 }

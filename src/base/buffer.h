@@ -3,7 +3,6 @@
 #ifndef CISTERN_BASE_BUFFER_H
 #define CISTERN_BASE_BUFFER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -40,7 +39,7 @@ static inline bool cistern_buffer_append(struct cistern_buffer *buffer, const vo
 
     if (room && size)
         memcpy(room, bytes, size);
-    return room != NULL;
+    return room != nullptr;
 }
 
 /* Empties the buffer and forgets a failure, but keeps the memory. */
@@ -58,8 +57,8 @@ static inline void *cistern_buffer_reuse(struct cistern_buffer *buffer, size_t s
 }
 
 /* Leaves a NUL after the text, which `size` does not count. */
-bool cistern_buffer_printf(struct cistern_buffer *buffer, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+bool cistern_buffer_printf(struct cistern_buffer *buffer, const char *format, ...);
 
 /* Leaves the buffer zeroed. */
 void cistern_buffer_free(struct cistern_buffer *buffer);

@@ -5,8 +5,8 @@
 void cistern_combiner_init(struct cistern_combiner *combiner)
 {
     *combiner = (struct cistern_combiner){ .running = false };
-    pthread_mutex_init(&combiner->lock, NULL);
-    pthread_cond_init(&combiner->step_ended, NULL);
+    pthread_mutex_init(&combiner->lock, nullptr);
+    pthread_cond_init(&combiner->step_ended, nullptr);
 }
 
 void cistern_combiner_destroy(struct cistern_combiner *combiner)
@@ -20,7 +20,7 @@ static void lead(struct cistern_combiner *combiner, cistern_combined_step *step,
 {
     struct cistern_turn *turns = combiner->first;
 
-    combiner->first = combiner->last = NULL;
+    combiner->first = combiner->last = nullptr;
     combiner->running = true;
     pthread_mutex_unlock(&combiner->lock);
     step(context, turns);

@@ -4,7 +4,6 @@
 #define CISTERN_BASE_COMBINER_H
 
 #include <pthread.h>
-#include <stdbool.h>
 
 /* The first member of the caller's own request. */
 struct cistern_turn {

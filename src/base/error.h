@@ -17,8 +17,8 @@
 #define cistern_no_memory(err) cistern_fail(err, CISTERN_ENOMEM, "out of memory")
 
 /* The message is always valid UTF-8, even where the arguments are not, or are cut short. */
-void cistern_error_set(cistern_error *err, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void cistern_error_set(cistern_error *err, const char *format, ...);
 
 /* Records that a failure, if `status` is one, concerns position `index` of a batch. */
 static inline cistern_status cistern_blame(cistern_error *err, cistern_status status, size_t index)
@@ -39,7 +39,7 @@ struct cistern_log {
     void *context;
 };
 
-void cistern_log(const struct cistern_log *log, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void cistern_log(const struct cistern_log *log, const char *format, ...);
 
 #endif

@@ -18,7 +18,7 @@ enum {
 };
 
 /* Each one interrupts every core, and few pages can be read in less time. */
-#define SECONDS_BETWEEN_EVICTIONS 0.005
+static constexpr double SECONDS_BETWEEN_EVICTIONS = 0.005;
 
 enum home {
     HEAP,
@@ -130,10 +130,10 @@ static size_t with_margins(size_t bytes)
 
 static void *map_memory(size_t bytes)
 {
-    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *base = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (base == MAP_FAILED)
-        return NULL;
+        return nullptr;
     /* Searches read at random, and on small pages most reads would miss the TLB. */
     if (bytes >= HUGE_PAGE)
         madvise(base, bytes, MADV_HUGEPAGE);
@@ -148,13 +148,13 @@ void *cistern_array_new(struct cistern_budget *budget, size_t count, size_t size
 
     header.bytes = possible ? with_margins(count * size) : SIZE_MAX / 4;
     if (cistern_budget_take(budget, header.bytes, err) != CISTERN_OK)
-        return NULL;
+        return nullptr;
     header.home = header.bytes < LEAST_MAPPED ? HEAP : MAPPED;
     header.base = header.home == HEAP ? calloc(1, header.bytes) : map_memory(header.bytes);
     if (!header.base) {
         cistern_budget_give(budget, header.bytes);
         cistern_error_set(err, "out of memory");
-        return NULL;
+        return nullptr;
     }
     return array_at(header);
 }
@@ -172,7 +172,7 @@ static int map_file(struct header *header, const char *folder)
 
     int failure = posix_fallocate(file, 0, (off_t)header->bytes);
     if (!failure) {
-        header->base = mmap(NULL, header->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        header->base = mmap(nullptr, header->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
         failure = header->base == MAP_FAILED ? errno : 0;
     }
     close(file);

@@ -2,7 +2,6 @@
 #include "base/select.h"
 
 #include <math.h>
-#include <stdbool.h>
 
 #include "mix.h"
 

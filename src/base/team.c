@@ -108,7 +108,7 @@ static void *own_team(void *argument)
         cistern_lower_priority();
 #pragma omp parallel num_threads(team->threads - 1)
     help(team);
-    return NULL;
+    return nullptr;
 }
 
 cistern_status cistern_team_new(struct cistern_team **out, unsigned threads, bool background,
@@ -120,10 +120,10 @@ cistern_status cistern_team_new(struct cistern_team **out, unsigned threads, boo
         return cistern_no_memory(err);
     team->threads = CISTERN_MAX(threads, 1);
     team->background = background;
-    pthread_mutex_init(&team->lock, NULL);
-    pthread_cond_init(&team->work_came, NULL);
-    pthread_cond_init(&team->helper_left, NULL);
-    if (threads > 1 && pthread_create(&team->owner, NULL, own_team, team) != 0) {
+    pthread_mutex_init(&team->lock, nullptr);
+    pthread_cond_init(&team->work_came, nullptr);
+    pthread_cond_init(&team->helper_left, nullptr);
+    if (threads > 1 && pthread_create(&team->owner, nullptr, own_team, team) != 0) {
         cistern_team_free(team);
         return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
     }
@@ -141,7 +141,7 @@ void cistern_team_free(struct cistern_team *team)
     pthread_cond_broadcast(&team->work_came);
     pthread_mutex_unlock(&team->lock);
     if (team->started)
-        pthread_join(team->owner, NULL);
+        pthread_join(team->owner, nullptr);
     pthread_cond_destroy(&team->helper_left);
     pthread_cond_destroy(&team->work_came);
     pthread_mutex_destroy(&team->lock);

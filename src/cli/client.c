@@ -23,7 +23,7 @@ enum {
 static bool is_on_this_machine(const char *url)
 {
     CURLU *parts = curl_url();
-    char *host = NULL;
+    char *host = nullptr;
     bool here = curl_url_set(parts, CURLUPART_URL, url, CURLU_GUESS_SCHEME) == CURLUE_OK &&
                 curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
                 access_names_loopback(host);
@@ -53,7 +53,7 @@ static cistern_status begin(struct cli_client *client, cistern_error *err)
 
 static bool set_url(struct cli_client *client, const struct cli_request *request)
 {
-    struct cistern_buffer url = { 0 };
+    struct cistern_buffer url = {};
     char *name = curl_easy_escape(client->http.curl, request->collection, 0);
     size_t base = strlen(client->url);
 
@@ -85,7 +85,7 @@ static cistern_status exchange(struct cli_client *client, long *code,
     cistern_buffer_clear(&client->http.reply);
 
     CURLcode result = curl_easy_perform(client->http.curl);
-    curl_easy_setopt(client->http.curl, CURLOPT_HTTPHEADER, NULL);
+    curl_easy_setopt(client->http.curl, CURLOPT_HTTPHEADER, (struct curl_slist *)nullptr);
     if (result != CURLE_OK)
         return cistern_fail(err, CISTERN_EIO, "no answer from the daemon: %s%s",
                             client->curl_error[0] ? client->curl_error : curl_easy_strerror(result),
@@ -153,7 +153,7 @@ cistern_status cli_client_send(struct cli_client *client, struct cli_refusal *re
     double deadline = cistern_now() + PATIENCE_SECONDS;
     long code;
 
-    *refusal = (struct cli_refusal){ 0 };
+    *refusal = (struct cli_refusal){};
     if (!client->http.curl)
         CISTERN_TRY(begin(client, err));
     for (unsigned attempt = 0;; attempt++) {
@@ -163,8 +163,8 @@ cistern_status cli_client_send(struct cli_client *client, struct cli_refusal *re
         pause_before_retry(client, attempt);
     }
 
-    json_t *reply =
-        json_loadb(client->http.reply.data, client->http.reply.size, JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *reply = json_loadb(client->http.reply.data, client->http.reply.size,
+                               JSON_DECODE_INT_AS_REAL, nullptr);
     cistern_status status = interpret(refusal, code, reply, err);
     json_decref(reply);
     return status;

@@ -44,7 +44,7 @@ static bool parse_size(size_t *out, const char *text)
     static const char units[] = "KMGT";
     char *end;
     double bytes = strtod(text, &end);
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : nullptr;
 
     if (unit) {
         bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
@@ -61,25 +61,25 @@ static bool parse_size(size_t *out, const char *text)
 static const char *assign(const struct cli_option *option, const char *text)
 {
     if (option->flag)
-        return cistern_plain_flag(option->flag, text) ? NULL : "true or false";
+        return cistern_plain_flag(option->flag, text) ? nullptr : "true or false";
     if (option->count)
         return cistern_plain_count(option->count, cistern_text_of(text), UINT32_MAX)
-                   ? NULL
+                   ? nullptr
                    : "a whole number from 1";
     if (option->number)
-        return cistern_plain_number(option->number, cistern_text_of(text)) ? NULL
+        return cistern_plain_number(option->number, cistern_text_of(text)) ? nullptr
                                                                            : "a number such as 0.8";
     if (option->size)
-        return parse_size(option->size, text) ? NULL : "a size such as 512M or 4G";
+        return parse_size(option->size, text) ? nullptr : "a size such as 512M or 4G";
     *option->text = text;
-    return *text ? NULL : "a value";
+    return *text ? nullptr : "a value";
 }
 
 const char *cli_variable(const char *name)
 {
     const char *value = getenv(name);
 
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 static void read_variable(const struct cli_command *command, const struct cli_option *option)
@@ -91,7 +91,7 @@ static void read_variable(const struct cli_command *command, const struct cli_op
         *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
 
     const char *text = cli_variable(name);
-    const char *wanted = text ? assign(option, text) : NULL;
+    const char *wanted = text ? assign(option, text) : nullptr;
     if (wanted)
         cli_refuse(command, "%s takes %s, not \"%s\"", name, wanted, text);
 }
@@ -107,14 +107,15 @@ static void print_option(const struct cli_option *option)
     printf("  %3s %-20s %s\n", option->letter ? letter : "", spelling, option->help);
 }
 
-static _Noreturn void show_help(const struct cli_command *command, const struct cli_option *options)
+[[noreturn]] static void show_help(const struct cli_command *command,
+                                   const struct cli_option *options)
 {
     printf("Usage: cistern %s%s%s%s\n\n%s.\n\nOptions:\n", command->name,
            options->name ? " [OPTION]..." : "", command->operands ? " " : "",
            command->operands ? command->operands : "", command->summary);
     for (; options->name; options++)
         print_option(options);
-    print_option(&(struct cli_option){ "help", NULL, "show this page", 'h' });
+    print_option(&(struct cli_option){ "help", nullptr, "show this page", 'h' });
     if (command->environment)
         printf("\nEach option may also be set as CISTERN_<NAME>, such as CISTERN_THREADS.\n");
     if (command->details)
@@ -138,12 +139,12 @@ static void fill_tables(struct getopt_tables *tables, const struct cli_option *o
 {
     char *letter = stpcpy(tables->letters, ":h");
 
-    tables->words[0] = (struct option){ "help", no_argument, NULL, 'h' };
+    tables->words[0] = (struct option){ "help", no_argument, nullptr, 'h' };
     for (int i = 0; options[i].name; i++) {
         assert(i < MOST_OPTIONS);
         tables->words[i + 1] =
             (struct option){ options[i].name, options[i].flag ? no_argument : required_argument,
-                             NULL, key_of(options, i) };
+                             nullptr, key_of(options, i) };
         if (options[i].letter) {
             *letter++ = options[i].letter;
             letter = stpcpy(letter, options[i].flag ? "" : ":");
@@ -178,14 +179,14 @@ static int take_option(const struct cli_command *command, const struct cli_optio
 struct cli_arguments cli_parse(const struct cli_command *command, const struct cli_option *options,
                                struct cli_arguments arguments)
 {
-    struct getopt_tables tables = { 0 };
-    bool given[MOST_OPTIONS] = { 0 };
+    struct getopt_tables tables = {};
+    bool given[MOST_OPTIONS] = {};
     int key;
 
     fill_tables(&tables, options);
     optind = 0; /* Starts afresh. */
-    while ((key = getopt_long(arguments.n, arguments.words, tables.letters, tables.words, NULL)) >
-           0)
+    while ((key = getopt_long(arguments.n, arguments.words, tables.letters, tables.words,
+                              nullptr)) > 0)
         given[take_option(command, options, key, arguments.words[optind - 1])] = true;
     for (int i = 0; command->environment && options[i].name; i++)
         if (!given[i])

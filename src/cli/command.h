@@ -58,8 +58,8 @@ struct cli_arguments cli_parse(const struct cli_command *command, const struct c
 const char *cli_variable(const char *name);
 
 /* Words a mistake in the command line, points to --help, and ends the process. */
-_Noreturn void cli_refuse(const struct cli_command *command, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[noreturn, gnu::format(printf, 2, 3)]]
+void cli_refuse(const struct cli_command *command, const char *format, ...);
 
 /* Says why, if `status` is a failure, and gives the exit code for it. */
 enum cli_exit cli_conclude(cistern_status status, const cistern_error *err);

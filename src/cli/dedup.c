@@ -108,7 +108,7 @@ static cistern_status write_batch(struct dedup *dedup, const struct cli_batch *b
     for (size_t i = 0, n_answered = 0; i < batch->n; i++) {
         const struct cistern_file_record *record = &batch->records[i];
         const cistern_answer *answer =
-            results && record->item.type ? &results->answers[n_answered++] : NULL;
+            results && record->item.type ? &results->answers[n_answered++] : nullptr;
 
         if (!answer || answer->n_matches == 0)
             CISTERN_TRY(keep(dedup, record, batch->first + i, err));
@@ -146,7 +146,7 @@ static cistern_status take_batch(void *context, const struct cli_batch *batch, c
     struct dedup *dedup = context;
     struct cli_job *job = &dedup->job;
     cistern_duplicate_options options = { .recall = job->recall };
-    cistern_results *results = NULL;
+    cistern_results *results = nullptr;
     cistern_status status = CISTERN_OK;
     struct cli_items items;
 
@@ -181,7 +181,7 @@ static cistern_status deduplicate(struct dedup *dedup, struct cli_arguments path
 
 static enum cli_exit run(struct cli_arguments arguments)
 {
-    struct dedup dedup = { 0 };
+    struct dedup dedup = {};
     struct cli_job *job = &dedup.job;
     const struct cli_option options[] = {
         { "threshold", "T", "drop at this score or better (Jaccard's default: 0.8)",

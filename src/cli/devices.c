@@ -17,7 +17,7 @@ static enum cli_exit run(struct cli_arguments arguments)
     cistern_device devices[64];
     char automatic[32] = "cpu";
 
-    cli_parse(&cli_devices, &(struct cli_option){ 0 }, arguments);
+    cli_parse(&cli_devices, &(struct cli_option){}, arguments);
 
     size_t n = cistern_devices(devices, CISTERN_COUNT(devices));
     for (size_t i = 0; i < n; i++) {

@@ -38,8 +38,8 @@ static void catch_signals(void)
     struct sigaction before, action = { .sa_handler = discard_and_end };
 
     for (size_t i = 0; i < CISTERN_COUNT(fatal); i++)
-        if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-            sigaction(fatal[i], &action, NULL);
+        if (sigaction(fatal[i], nullptr, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(fatal[i], &action, nullptr);
 }
 
 /* ---- The target ---- */
@@ -101,20 +101,20 @@ FILE *cli_draft_open(struct cli_draft **out, const char *path)
     assert(!draft->exists);
     if ((!replaces && (errno != ENOENT || path[strlen(path) - 1] == '/')) ||
         !follow_links(draft->target, path))
-        return NULL;
+        return nullptr;
     if (is_descriptor(draft->target) || (replaces && !S_ISREG(old.st_mode)))
         return fopen(path, "a"); /* To truncate would undo the shell's >>. */
     if ((replaces && access(path, W_OK) != 0) ||
         !beside(draft->path, draft->target, ".cistern-XXXXXX"))
-        return NULL;
+        return nullptr;
 
     catch_signals();
     int fd = mkstemp(draft->path);
     if (fd < 0)
-        return NULL;
+        return nullptr;
     draft->exists = true;
     *out = draft;
-    copy_access(fd, replaces ? &old : NULL);
+    copy_access(fd, replaces ? &old : nullptr);
 
     FILE *file = fdopen(fd, "w");
     if (!file)

@@ -59,7 +59,7 @@ static cistern_status write_next(struct graph *graph, const cistern_match *match
 static cistern_status write_blanks_before(struct graph *graph, uint64_t number, cistern_error *err)
 {
     while (graph->n_written < number)
-        CISTERN_TRY(write_next(graph, NULL, 0, err));
+        CISTERN_TRY(write_next(graph, nullptr, 0, err));
     return CISTERN_OK;
 }
 

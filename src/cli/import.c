@@ -56,10 +56,10 @@ static void write_vector(struct cistern_buffer *out, struct cistern_buffer *scra
  * column, and mending one row must not change the ids of the others. */
 static void write_cells(struct cistern_buffer *out, cistern_text metadata)
 {
-    struct cistern_json json = cistern_json_begin(metadata, NULL, NULL);
+    struct cistern_json json = cistern_json_begin(metadata, nullptr, nullptr);
 
     cistern_json_enter(&json, CISTERN_JSON_OBJECT, "metadata");
-    for (const char *start = json.at; cistern_json_member(&json, NULL); start = json.at) {
+    for (const char *start = json.at; cistern_json_member(&json, nullptr); start = json.at) {
         const char *quote = cistern_json_peek(&json) == CISTERN_JSON_NUMBER ? "\"" : "";
         cistern_text value = cistern_json_skip(&json);
 
@@ -149,7 +149,7 @@ static cistern_status create(struct import *import, cistern_error *err)
     cistern_write_raw(out, "}");
 
     struct cli_request request = { "PUT", .tail = "", .content_type = "application/json" };
-    cistern_status status = send_body(import, &(struct cli_refusal){ 0 }, request, err);
+    cistern_status status = send_body(import, &(struct cli_refusal){}, request, err);
     job->misused = status == CISTERN_EINVAL;
     return status;
 }
@@ -160,7 +160,7 @@ static cistern_status send_lines(struct import *import, const struct cli_batch *
 {
     struct cli_request request = { "POST", .tail = "/items",
                                    .content_type = "application/x-ndjson" };
-    struct cli_refusal refusal = { 0 };
+    struct cli_refusal refusal = {};
     uint64_t n_lines = 0;
 
     if (import->body.size == 0 && !import->body.failed)

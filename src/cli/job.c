@@ -113,7 +113,7 @@ const cistern_item *cli_job_first_item(struct cli_job *job, const struct cli_bat
         if (item->type)
             return item;
     }
-    return NULL;
+    return nullptr;
 }
 
 cistern_status cli_job_need_threshold(struct cli_job *job, double usual, cistern_error *err)
@@ -144,8 +144,8 @@ cistern_status cli_job_create(struct cli_job *job, cistern_error *err)
     job->engine.log_context = job;
     CISTERN_TRY(blame_options(job, cistern_open(&job->db, &job->engine, err)));
     job->engine_open = true;
-    return blame_options(
-        job, cistern_create(job->db, &(bool){ 0 }, CLI_COLLECTION, &job->settings, err));
+    return blame_options(job,
+                         cistern_create(job->db, &(bool){}, CLI_COLLECTION, &job->settings, err));
 }
 
 cistern_status cli_job_items(struct cli_job *job, struct cli_items *out,

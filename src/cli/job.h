@@ -102,7 +102,8 @@ cistern_status cli_job_load(struct cli_job *job, struct cli_source *source, cli_
 cistern_status cli_job_optimize(struct cli_job *job, const char *next_step, cistern_error *err);
 
 /* Frees the job. Says the summary, with the time taken, or else why the job failed. */
+[[gnu::format(printf, 4, 5)]]
 enum cli_exit cli_job_end(struct cli_job *job, cistern_status status, cistern_error *err,
-                          const char *summary, ...) __attribute__((format(printf, 4, 5)));
+                          const char *summary, ...);
 
 #endif

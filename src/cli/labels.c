@@ -56,7 +56,8 @@ static int compare_entries(const void *a, const void *b)
 
 cistern_text cli_labels_find(const struct cli_labels *labels, uint64_t number)
 {
-    const struct entry *entries = (const struct entry *)(void *)labels->index.data, *found = NULL;
+    const struct entry *entries = (const struct entry *)(void *)labels->index.data,
+                       *found = nullptr;
     size_t n = labels->index.size / sizeof *entries;
 
     if (number < n && entries[number].number == number) /* As when every record has one. */
@@ -64,7 +65,7 @@ cistern_text cli_labels_find(const struct cli_labels *labels, uint64_t number)
     else if (n > 0)
         found = bsearch(&(struct entry){ number }, entries, n, sizeof *entries, compare_entries);
     if (!found)
-        return (cistern_text){ 0 };
+        return (cistern_text){};
 
     size_t start = found == entries ? 0 : found[-1].end;
     return (cistern_text){ labels->texts.data + start, found->end - start };

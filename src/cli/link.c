@@ -150,7 +150,7 @@ static void write_rows(struct link *link, cistern_text left, const cistern_answe
 static cistern_status write_batch(struct link *link, const struct cli_batch *batch,
                                   const cistern_results *results, cistern_error *err)
 {
-    const cistern_answer none = { 0 };
+    const cistern_answer none = {};
     cistern_text left;
 
     write_header_once(link);
@@ -169,7 +169,7 @@ static cistern_status take_left(void *context, const struct cli_batch *batch, ci
     struct link *link = context;
     struct cli_job *job = &link->job;
     cistern_search_options options = { job->k, true, job->settings.threshold, job->recall };
-    cistern_results *results = NULL;
+    cistern_results *results = nullptr;
     cistern_status status = CISTERN_OK;
     struct cli_items items;
 
@@ -208,7 +208,7 @@ static enum cli_exit run(struct cli_arguments arguments)
 {
     struct link link = { .job.k = 1, .left = link.job.sources, .right = link.job.sources + 1 };
     struct cli_job *job = &link.job;
-    const char *right_field = NULL, *right_id_field = NULL;
+    const char *right_field = nullptr, *right_id_field = nullptr;
     const struct cli_option options[] = {
         { "threshold", "T", "match only at this score or better (default: 0.5)",
           .number = &job->threshold },

@@ -35,7 +35,8 @@ static enum cli_exit dispatch(struct cli_arguments arguments)
         return CLI_OK;
     }
     if (strcmp(name, "help") == 0 && arguments.n > 1)
-        return dispatch((struct cli_arguments){ (char *[]){ arguments.words[1], "-h", NULL }, 2 });
+        return dispatch(
+            (struct cli_arguments){ (char *[]){ arguments.words[1], "-h", nullptr }, 2 });
     if (strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
         list_commands(stdout);
         return CLI_OK;

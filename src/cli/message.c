@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 #define ERASE_LINE "\r\033[K"
@@ -39,8 +38,7 @@ void cli_say(const char *format, ...)
     va_end(arguments);
 }
 
-void cli_log(void *context, const char *line)
+void cli_log(void *, const char *line)
 {
-    (void)context;
     cli_say("%s", line);
 }

@@ -7,8 +7,10 @@
 
 /* One line on standard error, after "cistern: ". Control characters are masked, so that users'
  * text can neither forge a line nor drive the terminal. Safe from any thread. */
-void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void cli_say_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
+[[gnu::format(printf, 1, 2)]]
+void cli_say(const char *format, ...);
+[[gnu::format(printf, 1, 0)]]
+void cli_say_list(const char *format, va_list arguments);
 
 /* The same, as a callback for the library. */
 void cli_log(void *context, const char *line);

@@ -142,8 +142,8 @@ cistern_status cli_output_close(struct cli_output *output, cistern_status status
     if (output->file && output->file != stdout && fclose(output->file) && status == CISTERN_OK)
         status = fail_to_write(output, err);
     cistern_buffer_free(&output->pending);
-    output->file = NULL;
-    output->gzip = NULL;
+    output->file = nullptr;
+    output->gzip = nullptr;
     return status;
 }
 
@@ -153,6 +153,6 @@ cistern_status cli_output_publish(struct cli_output *output, cistern_status stat
     if (output->draft && status == CISTERN_OK && !cli_draft_publish(output->draft))
         status = fail_to_write(output, err);
     cli_draft_free(output->draft);
-    output->draft = NULL;
+    output->draft = nullptr;
     return status;
 }

@@ -2,7 +2,6 @@
 #ifndef CISTERN_CLI_PROGRESS_H
 #define CISTERN_CLI_PROGRESS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct cli_progress {

@@ -28,13 +28,12 @@ struct daemon {
     atomic_bool loaded;
 };
 
-static void log_line(void *context, const char *line)
+static void log_line(void *, const char *line)
 {
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
     char stamp[32];
 
-    (void)context;
-    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &(struct tm){ 0 }));
+    strftime(stamp, sizeof stamp, "%FT%TZ", gmtime_r(&now, &(struct tm){}));
     cli_say("%s %s", stamp, line);
 }
 
@@ -96,7 +95,7 @@ static sigset_t block_signals(void)
     blocked = stops;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
     return stops;
 }
 
@@ -130,26 +129,26 @@ static void *load(void *context)
     daemon->loaded = true;
     if (daemon->status != CISTERN_OK) {
         kill(getpid(), SIGTERM);
-        return NULL;
+        return nullptr;
     }
     announce(daemon, cistern_now() - began);
     server_attach(daemon->server, daemon->db);
-    return NULL;
+    return nullptr;
 }
 
 static cistern_status serve_until_stopped(struct daemon *daemon, const sigset_t *stops)
 {
     pthread_t loader;
 
-    if (pthread_create(&loader, NULL, load, daemon) != 0)
+    if (pthread_create(&loader, nullptr, load, daemon) != 0)
         return cistern_fail(&daemon->err, CISTERN_ENOMEM, "cannot start a thread");
-    sigwait(stops, &(int){ 0 });
+    sigwait(stops, &(int){});
     if (!daemon->loaded) {
         /* Nothing has been served, and the store survives an end at any moment. */
         cistern_log(&daemon_log, "stopped while loading");
         _exit(CLI_OK);
     }
-    pthread_join(loader, NULL);
+    pthread_join(loader, nullptr);
     if (daemon->status == CISTERN_OK)
         cistern_log(&daemon_log, "stopping");
     return daemon->status;
@@ -181,7 +180,7 @@ static enum cli_exit run(struct cli_arguments arguments)
                                      .read_key = cli_variable("CISTERN_READ_KEY"),
                                      .timeout = DEFAULT_TIMEOUT,
                                      .log = daemon_log };
-    const char *shard = NULL;
+    const char *shard = nullptr;
     const struct cli_option options[] = {
         { "listen", "HOST:PORT", "the address; port 0 takes a free one (127.0.0.1:7411)",
           .text = &server.listen },
@@ -204,15 +203,15 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "tls-key", "FILE", "the certificate's PEM private key", .text = &server.tls_key },
         { "timeout", "SECONDS", "how long a client may keep the server waiting (30)",
           .count = &server.timeout },
-        { "log-requests", NULL, "log a line for every request", .flag = &server.log_requests },
-        { NULL },
+        { "log-requests", nullptr, "log a line for every request", .flag = &server.log_requests },
+        { nullptr },
     };
     char path[PATH_MAX];
 
     cli_parse(&cli_serve, options, arguments);
     check_node(&daemon.node, shard, &server);
     if (daemon.node.store)
-        daemon.engine.data = NULL;
+        daemon.engine.data = nullptr;
     else if (!daemon.engine.data)
         daemon.engine.data = default_data(path);
     return run_daemon(&daemon, &server);

@@ -69,7 +69,7 @@ cistern_status cli_source_find(struct cli_source *source, struct cli_arguments p
     for (size_t i = 0; i < source->n_files; i++) {
         struct cli_file *file = &source->files[i];
 
-        file->path = paths.n && strcmp(paths.words[i], "-") != 0 ? paths.words[i] : NULL;
+        file->path = paths.n && strcmp(paths.words[i], "-") != 0 ? paths.words[i] : nullptr;
         file->name = file->path ? file->path : "stdin";
         file->label = as_utf8(file->name);
         if (!file->label)
@@ -125,13 +125,13 @@ static cistern_status admit(const struct cli_source *source, struct cistern_read
 cistern_status cli_source_survey(const struct cli_source *source, cistern_error *err)
 {
     struct cistern_read_options options = source->options;
-    struct cistern_reader *model = NULL;
+    struct cistern_reader *model = nullptr;
     cistern_status status = CISTERN_OK;
 
     options.metadata = false;
-    options.notes.write = NULL;
+    options.notes.write = nullptr;
     for (size_t i = 0; i < source->n_files && status == CISTERN_OK; i++) {
-        struct cistern_reader *reader = NULL;
+        struct cistern_reader *reader = nullptr;
 
         if (!source->files[i].path || !S_ISREG(source->files[i].facts.st_mode))
             continue; /* It can be read only once. */
@@ -151,7 +151,7 @@ static void leave_file(struct cli_read_ahead *ahead)
 {
     if (ahead->reader != ahead->model)
         cistern_reader_free(ahead->reader);
-    ahead->reader = NULL;
+    ahead->reader = nullptr;
 }
 
 static cistern_status enter_file(struct cli_read_ahead *ahead, cistern_error *err)
@@ -207,7 +207,7 @@ static void *read_batch(void *context)
     cistern_buffer_clear(&ahead->filling->records);
     ahead->status = fill(ahead, &ahead->err);
     ahead->ended |= ahead->status != CISTERN_OK;
-    return NULL;
+    return nullptr;
 }
 
 /* ---- The consumer's thread ---- */
@@ -256,7 +256,7 @@ static bool start_reading_ahead(pthread_t *thread, struct cli_source *source)
     ahead->filling = &ahead->storage[current == ahead->storage];
     ahead->limit = source->limit;
     if (current->records.size <= MOST_READ_AHEAD * sizeof(struct cistern_file_record) &&
-        pthread_create(thread, NULL, read_batch, ahead) == 0)
+        pthread_create(thread, nullptr, read_batch, ahead) == 0)
         return true;
     free_storage(ahead->filling);
     ahead->filling = current;
@@ -284,7 +284,7 @@ cistern_status cli_source_run(struct cli_source *source, struct cli_progress *pr
         status = batch.n ? consume(context, &batch, err) : CISTERN_OK;
         cli_progress_show(progress, source->n_records, share);
         if (threaded)
-            pthread_join(thread, NULL);
+            pthread_join(thread, nullptr);
     }
     free_storage(&ahead->storage[0]);
     free_storage(&ahead->storage[1]);

@@ -122,7 +122,7 @@ static cistern_status add_rows(struct write_group *group, struct cistern_segment
 
     edit.draft = group->added;
     if (status == CISTERN_OK)
-        status = cistern_replace_rows(&edit, NULL, err);
+        status = cistern_replace_rows(&edit, nullptr, err);
     cistern_view_free(edit.before);
     return status;
 }
@@ -130,7 +130,7 @@ static cistern_status add_rows(struct write_group *group, struct cistern_segment
 static cistern_status delete_passing(struct cistern_moment *moment, cistern_text filter,
                                      cistern_error *err)
 {
-    struct cistern_selection passing = { 0 };
+    struct cistern_selection passing = {};
     uint64_t *keys;
 
     CISTERN_TRY(cistern_inquire_keys(moment, &keys, &passing.n, filter, SIZE_MAX, err));
@@ -164,7 +164,7 @@ static cistern_status apply_all(struct transaction *transaction, cistern_error *
     const struct cistern_inquest *inquest = group->first->amendment->inquest;
     struct cistern_moment moment =
         cistern_moment_at(cistern_node_of(group->collection->db), &transaction->visit.head,
-                          inquest ? inquest->cancel : (cistern_cancel){ 0 });
+                          inquest ? inquest->cancel : (cistern_cancel){});
 
     moment.writing = &transaction->visit;
     if (inquest)
@@ -183,7 +183,7 @@ static cistern_status transact(struct transaction *transaction, cistern_error *e
     struct cistern_collection *collection = transaction->group.collection;
     struct cistern_visit *visit = &transaction->visit;
 
-    CISTERN_TRY(cistern_lengthen(&transaction->group.added, NULL, err));
+    CISTERN_TRY(cistern_lengthen(&transaction->group.added, nullptr, err));
     CISTERN_TRY(cistern_visit_begin(visit, cistern_node_of(collection->db)->postgres,
                                     collection->name.text, CISTERN_TO_WRITE, err));
     CISTERN_TRY(cistern_check_head(collection, &visit->head, err));
@@ -204,7 +204,7 @@ static cistern_status transact(struct transaction *transaction, cistern_error *e
 static bool write_together(struct write_group group, bool careful)
 {
     struct transaction transaction = { group, careful };
-    cistern_error error = { 0 };
+    cistern_error error = {};
     cistern_status status = transact(&transaction, &error);
 
     cistern_visit_end(&transaction.visit);
@@ -241,7 +241,7 @@ static void write_waiting(void *collection, struct cistern_turn *turns)
 
 static cistern_status rehearse(struct write_group group, cistern_error *err)
 {
-    CISTERN_TRY(cistern_lengthen(&group.added, NULL, err));
+    CISTERN_TRY(cistern_lengthen(&group.added, nullptr, err));
 
     cistern_status status =
         cistern_look(cistern_node_of(group.collection->db), group.collection->name.text,

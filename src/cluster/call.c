@@ -14,9 +14,12 @@
 #include "mix.h"
 
 #define LEAST_PATIENCE                                                                             \
-    0.05                  /* Seconds before a replica is asked too; more after a long own answer. */
-#define GRACE_SECONDS 1.0 /* For a node without a heartbeat, which may be about to resume. */
-#define UPLOAD_RATE 50e6  /* Bytes a second that a question is given to leave in. */
+    0.05 /* Seconds before a replica is asked too; more after a long own answer. */
+/* For a node without a heartbeat, which may be about to resume. */
+static constexpr double GRACE_SECONDS = 1.0;
+
+/* Bytes a second that a question is given to leave in. */
+static constexpr double UPLOAD_RATE = 50e6;
 
 enum {
     CONNECT_MS = 3000,
@@ -106,13 +109,13 @@ static struct cistern_caller *take_caller(struct cluster_node *node)
     if (caller || !(caller = calloc(1, sizeof *caller)))
         return caller;
     caller->multi = curl_multi_init();
-    caller->headers = curl_slist_append(NULL, "Expect:");
+    caller->headers = curl_slist_append(nullptr, "Expect:");
     if (caller->multi && caller->headers) {
         curl_multi_setopt(caller->multi, CURLMOPT_MAXCONNECTS, 4L * CISTERN_MAX_SHARDS);
         return caller;
     }
     free_caller(caller);
-    return NULL;
+    return nullptr;
 }
 
 static void give_caller(struct cluster_node *node, struct cistern_caller *caller)
@@ -132,10 +135,8 @@ static void give_caller(struct cluster_node *node, struct cistern_caller *caller
 /* ---- Lines ---- */
 
 /* Else a network that drops everything would hold a question for a quarter of an hour. */
-static int limit_silence(void *context, curl_socket_t socket, curlsocktype purpose)
+static int limit_silence(void *, curl_socket_t socket, curlsocktype)
 {
-    (void)context;
-    (void)purpose;
     setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ UNACKNOWLEDGED_MS }, sizeof(int));
     return CURL_SOCKOPT_OK;
 }
@@ -217,7 +218,7 @@ static uint64_t rank_of(const struct call *call, const struct cistern_peer *peer
 static bool dial(struct call *call, uint32_t shard)
 {
     double now = cistern_now();
-    struct line *best = NULL;
+    struct line *best = nullptr;
 
     for (size_t i = 0; i < call->n_lines; i++) {
         struct line *line = lines_of(call->caller)[i];
@@ -259,7 +260,7 @@ static cistern_status judge(struct call *call, uint32_t number, struct cistern_b
     if (verdict->status == CISTERN_OK) {
         call->replies[number] = *reply;
         call->kept += reply->size;
-        *reply = (struct cistern_buffer){ 0 };
+        *reply = (struct cistern_buffer){};
         shard->answered = true;
         call->n_unanswered--;
         return CISTERN_OK;
@@ -345,7 +346,7 @@ static cistern_status send_out(struct call *call, cistern_error *err)
             dial(call, shard);
     CISTERN_TRY(transfer(call, err));
     while (is_sending(call) && cistern_now() < deadline) {
-        curl_multi_poll(call->caller->multi, NULL, 0, 1, NULL);
+        curl_multi_poll(call->caller->multi, nullptr, 0, 1, nullptr);
         CISTERN_TRY(transfer(call, err));
     }
     return CISTERN_OK;
@@ -354,7 +355,7 @@ static cistern_status send_out(struct call *call, cistern_error *err)
 static cistern_status answer_here(struct call *call, bool patient, cistern_error *err)
 {
     struct cluster_node *node = call->node;
-    struct cistern_buffer reply = { 0 };
+    struct cistern_buffer reply = {};
     double began = cistern_now();
     cistern_status status =
         cistern_answer_question(node, &reply, call->question, call->moment->cancel, patient, err);
@@ -420,7 +421,7 @@ static cistern_status converse(struct call *call, cistern_error *err)
         for (uint32_t shard = 0; shard < call->node->options.n_shards; shard++)
             CISTERN_TRY(tend_shard(call, shard, now, err));
         if (call->n_unanswered)
-            curl_multi_poll(call->caller->multi, NULL, 0, POLL_MS, NULL);
+            curl_multi_poll(call->caller->multi, nullptr, 0, POLL_MS, nullptr);
     }
 }
 

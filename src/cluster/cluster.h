@@ -40,7 +40,7 @@ cistern_status cistern_answer_node(cistern *db, struct cistern_buffer *reply, ci
                                    cistern_cancel cancel, cistern_error *err);
 
 /* What this handle holds itself, without asking anyone. On one machine, that is everything. */
-__typeof__(cistern_list) cistern_list_held;
-__typeof__(cistern_describe) cistern_describe_held;
+typeof(cistern_list) cistern_list_held;
+typeof(cistern_describe) cistern_describe_held;
 
 #endif

@@ -55,7 +55,7 @@ static cistern_status mirror(struct cluster_node *node, struct cistern_collectio
         atomic_store(&(*out)->dropped, true);
         cistern_catalog_remove(node->db, name);
         cistern_collection_free(*out);
-        *out = NULL;
+        *out = nullptr;
     }
     if (!visit->head.version.collection)
         return cistern_no_such_collection(name, err);
@@ -74,7 +74,7 @@ cistern_status cistern_follower_find(struct cluster_node *node, struct cistern_c
         return cistern_no_such_collection(head->name.text, err);
     if (!is_of(collection, head)) {
         cistern_collection_free(collection);
-        collection = NULL;
+        collection = nullptr;
         pthread_mutex_lock(&node->cataloguing);
         status = cistern_visit_begin(&visit, node->postgres, head->name.text, CISTERN_TO_READ, err);
         if (status == CISTERN_OK)
@@ -130,7 +130,7 @@ static cistern_status kill_keys(struct cistern_edit *edit, void *context, cister
 static cistern_status replay_deletes(struct cistern_collection *collection,
                                      struct cistern_visit *visit, cistern_error *err)
 {
-    struct cistern_buffer keys = { 0 };
+    struct cistern_buffer keys = {};
     bool connected;
     cistern_status status =
         cistern_visit_log(visit, &keys, &connected, collection->follower->version, err);
@@ -142,7 +142,7 @@ static cistern_status replay_deletes(struct cistern_collection *collection,
         status = CISTERN_ENOTFOUND;
     }
     if (status == CISTERN_OK && keys.size)
-        status = cistern_write(collection, NULL, kill_keys, &keys, err);
+        status = cistern_write(collection, nullptr, kill_keys, &keys, err);
     cistern_buffer_free(&keys);
     return status;
 }
@@ -250,7 +250,7 @@ static cistern_status reach(struct cluster_node *node, struct cistern_collection
 
     if (view && status == CISTERN_OK)
         *view =
-            follower->version.stamp == wanted.stamp ? cistern_collection_view(collection) : NULL;
+            follower->version.stamp == wanted.stamp ? cistern_collection_view(collection) : nullptr;
     pthread_mutex_unlock(&follower->lock);
     return status;
 }
@@ -270,7 +270,7 @@ cistern_status cistern_follow(struct cluster_node *node, struct cistern_collecti
 
         CISTERN_TRY(cistern_follower_find(node, &collection, head, err));
         if (view)
-            *view = NULL;
+            *view = nullptr;
 
         cistern_status status =
             manner & FOLLOW_UNLESS_LOADING && cistern_is_loading(collection, head)
@@ -294,16 +294,16 @@ static int by_name(const void *name, const void *head)
 
 static void forget_unlisted(struct cluster_node *node, const struct cistern_head *heads, size_t n)
 {
-    cistern_name *names = NULL;
+    cistern_name *names = nullptr;
     size_t n_names = 0;
 
-    cistern_catalog_list(node->db, &names, &n_names, NULL);
+    cistern_catalog_list(node->db, &names, &n_names, nullptr);
     for (size_t i = 0; i < n_names; i++) {
-        struct cistern_collection *collection = NULL;
+        struct cistern_collection *collection = nullptr;
 
         if (!bsearch(names[i].text, heads, n, sizeof *heads, by_name))
             cistern_follower_find(node, &collection, &(struct cistern_head){ .name = names[i] },
-                                  NULL);
+                                  nullptr);
         cistern_collection_free(collection);
     }
     free(names);
@@ -315,7 +315,7 @@ static void end_loading(struct cluster_node *node, const char *name)
     struct cistern_collection *collection = cistern_catalog_peek(node->db, name);
 
     if (collection) {
-        cistern_load_finish(collection, NULL);
+        cistern_load_finish(collection, nullptr);
         collection->phase = CISTERN_SERVING;
     }
     cistern_collection_free(collection);
@@ -330,9 +330,9 @@ cistern_status cistern_follow_all(struct cluster_node *node, cistern_error *err)
     CISTERN_TRY(cistern_ledger_list(node->postgres, &heads, &n, err));
     forget_unlisted(node, heads, n);
     for (size_t i = 0; i < n && status == CISTERN_OK; i++) {
-        struct cistern_collection *collection = NULL;
+        struct cistern_collection *collection = nullptr;
 
-        status = cistern_follow(node, &collection, NULL, &heads[i], FOLLOW_SURELY, err);
+        status = cistern_follow(node, &collection, nullptr, &heads[i], FOLLOW_SURELY, err);
         cistern_collection_free(collection);
         if (node->loading)
             end_loading(node, heads[i].name.text);

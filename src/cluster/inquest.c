@@ -85,7 +85,7 @@ static cistern_status ask_shards(struct hearing *hearing, cistern_error *err)
 static cistern_status hand_over(struct cistern_owned_results *results, size_t row,
                                 const cistern_answer *found, cistern_error *err)
 {
-    results->answers[row] = cistern_empty_answer((cistern_match){ 0 });
+    results->answers[row] = cistern_empty_answer((cistern_match){});
     if (!found->n_matches)
         return CISTERN_OK;
 

@@ -69,7 +69,7 @@ static cistern_status close_round(struct round *round, cistern_status status)
 {
     for (uint32_t s = 0; round->replies && s < round->n_shards; s++)
         cistern_buffer_free(&round->replies[s]);
-    cistern_charge_set(&round->charge, 0, NULL);
+    cistern_charge_set(&round->charge, 0, nullptr);
     cistern_buffer_free(&round->question);
     free(round->replies);
     free(round->in);
@@ -85,7 +85,7 @@ static cistern_status garbled(cistern_error *err)
 
 static cistern_status tell(struct cistern_moment *moment, enum wire_task task, cistern_error *err)
 {
-    struct round round = open_round(moment, task, &(cistern_search_options){ 0 }, 0);
+    struct round round = open_round(moment, task, &(cistern_search_options){}, 0);
 
     return close_round(&round, play_round(&round, 0, err));
 }
@@ -99,7 +99,7 @@ cistern_status cistern_moment_pin(struct cistern_moment *moment, cistern_error *
     moment->pinned = true;
     if (moment->holding)
         cistern_visit_end(moment->holding);
-    moment->holding = NULL;
+    moment->holding = nullptr;
     return CISTERN_OK;
 }
 
@@ -108,9 +108,9 @@ void cistern_moment_unpin(struct cistern_moment *moment)
 {
     struct cistern_moment last = *moment;
 
-    last.cancel = (cistern_cancel){ 0 };
+    last.cancel = (cistern_cancel){};
     if (moment->pin)
-        tell(&last, WIRE_UNPIN, NULL);
+        tell(&last, WIRE_UNPIN, nullptr);
     moment->pin = 0;
 }
 
@@ -146,13 +146,13 @@ struct list {
 
 static void advance(struct list *list)
 {
-    list->head = list->in.rest.size ? wire_take_item(&list->in, &list->item) : NULL;
+    list->head = list->in.rest.size ? wire_take_item(&list->in, &list->item) : nullptr;
 }
 
 static bool beats(const struct list *list, const struct list *other, int sense)
 {
     if (!list->head || !other->head)
-        return list->head != NULL;
+        return list->head != nullptr;
     if (list->head->score != other->head->score)
         return sense * list->head->score > sense * other->head->score;
     return cistern_text_compare(list->item.id, other->item.id) < 0;
@@ -189,10 +189,10 @@ static cistern_status merge_next(struct round *round, cistern_answer *answer,
                                  struct cistern_shelf *shelf, struct list *lists,
                                  cistern_error *err)
 {
-    const struct wire_answer *busiest = NULL;
+    const struct wire_answer *busiest = nullptr;
     bool put_off = false;
 
-    *answer = (cistern_answer){ 0 };
+    *answer = (cistern_answer){};
     for (uint32_t s = 0; s < round->n_shards; s++) {
         const struct wire_answer *part = wire_take(&round->in[s], sizeof *part);
 
@@ -237,7 +237,7 @@ static cistern_status merge_all(struct round *round, cistern_answer *answers, si
         rest->data = memcpy(kept, rest->data, rest->size);
         cistern_charge_set(&round->charge,
                            round->charge.bytes - CISTERN_MIN(round->charge.bytes, rest->size),
-                           NULL);
+                           nullptr);
         cistern_buffer_free(&round->replies[s]);
     }
     for (size_t i = 0; i < n; i++)
@@ -256,7 +256,7 @@ static cistern_status inquire_part(struct cistern_moment *moment, cistern_answer
     for (; *next < inquiry->n && round.question.size < most; ++*next) {
         struct cistern_keyed_item query = inquiry->query(inquiry->context, *next);
 
-        query.item.id = query.item.metadata = (cistern_text){ 0 };
+        query.item.id = query.item.metadata = (cistern_text){};
         wire_put_item(&round.question, &query.item, query.key, 0);
     }
     cistern_status status = play_round(&round, *next - first, err);
@@ -330,7 +330,7 @@ cistern_status cistern_inquire_keys(struct cistern_moment *moment, uint64_t **ke
 /* Each shard chooses its own index, and this node's stands for all. */
 static cistern_status add_up(struct round *round, cistern_description *out, cistern_error *err)
 {
-    cistern_description sum = { 0 };
+    cistern_description sum = {};
 
     for (uint32_t s = 0; s < round->n_shards; s++) {
         const struct wire_description *part = wire_take(&round->in[s], sizeof *part);
@@ -356,7 +356,7 @@ static cistern_status add_up(struct round *round, cistern_description *out, cist
 cistern_status cistern_inquire_description(struct cistern_moment *moment, cistern_description *out,
                                            cistern_error *err)
 {
-    struct round round = open_round(moment, WIRE_DESCRIBE, &(cistern_search_options){ 0 }, 0);
+    struct round round = open_round(moment, WIRE_DESCRIBE, &(cistern_search_options){}, 0);
     cistern_status status = play_round(&round, 0, err);
 
     return close_round(&round, status == CISTERN_OK ? add_up(&round, out, err) : status);

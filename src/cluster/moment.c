@@ -23,18 +23,18 @@ cistern_status cistern_look(struct cluster_node *node, const char *name, cistern
     CISTERN_TRY(cistern_check_name(name, err));
     for (unsigned tries = 0;; tries++) {
         bool locked = tries == TRIES_WITHOUT_LOCK;
-        struct cistern_visit hold = { 0 };
+        struct cistern_visit hold = {};
         cistern_status status =
             locked ? cistern_visit_begin(&hold, node->postgres, name, CISTERN_TO_HOLD, err)
                    : cistern_ledger_head(node->postgres, &hold.head, name, err);
         struct cistern_moment moment = cistern_moment_at(node, &hold.head, cancel);
 
-        moment.holding = locked ? &hold : NULL;
+        moment.holding = locked ? &hold : nullptr;
         if (status == CISTERN_OK)
             status = hold.head.version.collection ? reading(&moment, context, err)
                                                   : cistern_no_such_collection(name, err);
         cistern_visit_end(&hold);
-        moment.holding = NULL;
+        moment.holding = nullptr;
         cistern_moment_unpin(&moment);
         if (!moment.moved_on || locked)
             return status;
@@ -125,7 +125,7 @@ static const char *spill_folder(const cistern *db)
     const char *folder = getenv("TMPDIR");
 
     if (atomic_load(&db->budget.used) < db->budget.limit / 2)
-        return NULL;
+        return nullptr;
     return folder && *folder ? folder : "/var/tmp";
 }
 
@@ -156,7 +156,7 @@ static cistern_status append_page(struct cistern_visit *visit, struct gathering 
 cistern_status cistern_gather_page(struct cistern_visit *visit, struct cistern_view **out,
                                    struct cistern_collection *collection, cistern_error *err)
 {
-    struct cistern_view *view = cistern_view_splice(NULL, 0, 0, NULL);
+    struct cistern_view *view = cistern_view_splice(nullptr, 0, 0, nullptr);
     cistern_status status = view ? append_page(visit, (struct gathering){ collection, &view }, err)
                                  : cistern_no_memory(err);
 

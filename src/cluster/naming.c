@@ -22,21 +22,21 @@ static cistern_status rename_as(cistern *db, const char *name,
                                 cistern_error *err)
 {
     struct cluster_node *node = cistern_node_of(db);
-    struct cistern_collection *mirrored = NULL;
+    struct cistern_collection *mirrored = nullptr;
     struct cistern_visit visit;
     cistern_status status = pass_name(&visit, node, name, successor, replace, err);
 
     cistern_visit_end(&visit);
     CISTERN_TRY(status);
     /* This frees the old one's memory here. Other nodes see to theirs within a moment. */
-    cistern_follower_find(node, &mirrored, &visit.head, NULL);
+    cistern_follower_find(node, &mirrored, &visit.head, nullptr);
     cistern_collection_free(mirrored);
     return CISTERN_OK;
 }
 
 cistern_status cistern_node_drop(cistern *db, const char *name, cistern_error *err)
 {
-    return rename_as(db, name, NULL, true, err);
+    return rename_as(db, name, nullptr, true, err);
 }
 
 cistern_status cistern_node_adopt(struct cistern_collection *collection, uint64_t *count,
@@ -45,7 +45,7 @@ cistern_status cistern_node_adopt(struct cistern_collection *collection, uint64_
     struct cistern_head head;
 
     if (!collection->number)
-        CISTERN_TRY(cistern_node_amend(collection, &(struct cistern_amendment){ 0 }, err));
+        CISTERN_TRY(cistern_node_amend(collection, &(struct cistern_amendment){}, err));
     CISTERN_TRY(cistern_ledger_head(cistern_node_of(collection->db)->postgres, &head,
                                     collection->name.text, err));
     CISTERN_TRY(rename_as(collection->db, name, collection, replace, err));

@@ -12,8 +12,8 @@
 #include "collection/describe.h"
 #include "collection/prepare.h"
 
-#define BEAT_SECONDS 1.0
-#define FOLLOW_SECONDS 0.2
+static constexpr double BEAT_SECONDS = 1.0;
+static constexpr double FOLLOW_SECONDS = 0.2;
 
 enum {
     ROUNDS_BETWEEN_SWEEPS = 10
@@ -60,7 +60,7 @@ static void *keep_beating(void *context)
         cistern_unpin_idle(node, false);
     }
     cistern_roster_leave(&node->roster);
-    return NULL;
+    return nullptr;
 }
 
 /* Reads do not depend on this. It only leaves them less to catch up on. */
@@ -69,9 +69,9 @@ static void *keep_following(void *context)
     struct cluster_node *node = context;
 
     for (unsigned round = 1; rest(node, FOLLOW_SECONDS); round++)
-        if (cistern_follow_all(node, NULL) == CISTERN_OK && round % ROUNDS_BETWEEN_SWEEPS == 0)
-            cistern_ledger_sweep(node->postgres, NULL);
-    return NULL;
+        if (cistern_follow_all(node, nullptr) == CISTERN_OK && round % ROUNDS_BETWEEN_SWEEPS == 0)
+            cistern_ledger_sweep(node->postgres, nullptr);
+    return nullptr;
 }
 
 /* ---- Joining and leaving ---- */
@@ -80,7 +80,7 @@ static void save_state(struct cistern_collection *collection, cistern_text state
 {
     if (collection->phase == CISTERN_SERVING)
         cistern_ledger_save_state(cistern_node_of(collection->db)->postgres, collection->number,
-                                  state, NULL);
+                                  state, nullptr);
 }
 
 static void leave(cistern *db)
@@ -92,19 +92,19 @@ static void leave(cistern *db)
     pthread_cond_broadcast(&node->leave_asked);
     pthread_mutex_unlock(&node->lock);
     for (size_t i = 0; i < node->n_threads; i++)
-        pthread_join(node->threads[i], NULL);
+        pthread_join(node->threads[i], nullptr);
     cistern_unpin_idle(node, true);
     cistern_callers_free(node);
     cistern_postgres_free(node->postgres);
     cistern_buffer_free(&node->roster.peers);
     free(node);
-    db->cluster = NULL;
+    db->cluster = nullptr;
 }
 
 /* A load may take longer than the log is kept, and would then have to start over without end. */
 static cistern_status load(struct cluster_node *node, cistern_error *err)
 {
-    struct cistern_session *keeper = NULL;
+    struct cistern_session *keeper = nullptr;
     cistern_status status = cistern_ledger_keep_log(node->postgres, &keeper, err);
 
     if (status == CISTERN_OK)
@@ -135,7 +135,8 @@ static cistern_status start(struct cluster_node *node, cistern_error *err)
     CISTERN_TRY(load(node, err));
     CISTERN_TRY(beat(node, err));
     for (; node->n_threads < CISTERN_COUNT(jobs); node->n_threads++)
-        if (pthread_create(&node->threads[node->n_threads], NULL, jobs[node->n_threads], node) != 0)
+        if (pthread_create(&node->threads[node->n_threads], nullptr, jobs[node->n_threads], node) !=
+            0)
             return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
     return CISTERN_OK;
 }

@@ -44,13 +44,13 @@ cistern_amender cistern_node_amend;
 
 /* in naming.c, */
 cistern_adopter cistern_node_adopt;
-__typeof__(cistern_drop) cistern_node_drop;
+typeof(cistern_drop) cistern_node_drop;
 
 /* in read.c, */
 cistern_finder cistern_node_find;
-__typeof__(cistern_list) cistern_node_list;
-__typeof__(cistern_describe) cistern_node_describe;
-__typeof__(cistern_search) cistern_node_search;
+typeof(cistern_list) cistern_node_list;
+typeof(cistern_describe) cistern_node_describe;
+typeof(cistern_search) cistern_node_search;
 cistern_gatherer cistern_node_gather;
 cistern_sampler cistern_node_sample;
 cistern_asker cistern_node_ask;

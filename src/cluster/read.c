@@ -17,8 +17,8 @@ cistern_status cistern_node_find(cistern *db, struct cistern_collection **out, c
     CISTERN_TRY(cistern_check_name(name, err));
     CISTERN_TRY(cistern_ledger_head(node->postgres, &head, name, err));
     /* Those who ask need the classifier, if there is one, and get their rows from the database. */
-    return current ? cistern_follow(node, out, NULL, &head, head.taught ? 0 : FOLLOW_UNLESS_LOADING,
-                                    err)
+    return current ? cistern_follow(node, out, nullptr, &head,
+                                    head.taught ? 0 : FOLLOW_UNLESS_LOADING, err)
                    : cistern_follower_find(node, out, &head, err);
 }
 
@@ -47,7 +47,7 @@ static cistern_status describe(struct cistern_moment *moment, void *out, cistern
 cistern_status cistern_node_describe(cistern *db, cistern_description *out, const char *name,
                                      cistern_error *err)
 {
-    return cistern_look(cistern_node_of(db), name, (cistern_cancel){ 0 }, describe, out, err);
+    return cistern_look(cistern_node_of(db), name, (cistern_cancel){}, describe, out, err);
 }
 
 /* ---- Items by id ---- */
@@ -87,7 +87,7 @@ static cistern_status gather(struct cistern_collection *collection, struct ciste
 cistern_status cistern_node_gather(struct cistern_collection *collection, struct cistern_view **out,
                                    const cistern_item *queries, size_t n, cistern_error *err)
 {
-    struct cistern_buffer ids = { 0 };
+    struct cistern_buffer ids = {};
     bool every = n == CISTERN_EVERY_ITEM;
     cistern_status status = every ? CISTERN_OK : list_ids(&ids, queries, n, err);
 
@@ -127,14 +127,15 @@ static cistern_status fetch_named(struct cistern_moment *moment, struct search *
     struct cistern_question question;
 
     cistern_view_free(*named);
-    *named = NULL;
+    *named = nullptr;
     CISTERN_TRY(cistern_moment_gather(moment, named, collection, selection_of(&search->ids), err));
 
     struct cistern_scope scope = { collection->db, collection->shape, *named };
     for (size_t i = 0; i < search->inquiry.n; i++)
         if (search->queries[i].type == CISTERN_NO_TYPE)
             CISTERN_TRY(cistern_blame(
-                err, cistern_question_from(&question, NULL, &scope, &search->queries[i], err), i));
+                err, cistern_question_from(&question, nullptr, &scope, &search->queries[i], err),
+                i));
     return CISTERN_OK;
 }
 
@@ -186,12 +187,12 @@ struct sampling {
 static cistern_status sample_at(struct cistern_moment *moment, void *context, cistern_error *err)
 {
     struct sampling *sampling = context;
-    struct cistern_selection chosen = { 0 };
+    struct cistern_selection chosen = {};
 
     cistern_array_free(sampling->keys);
-    sampling->keys = NULL;
+    sampling->keys = nullptr;
     cistern_view_free(sampling->view);
-    sampling->view = NULL;
+    sampling->view = nullptr;
     CISTERN_TRY(cistern_check_head(sampling->collection, &moment->head, err));
     CISTERN_TRY(cistern_inquire_keys(moment, &sampling->keys, &chosen.n, sampling->filter,
                                      sampling->n, err));
@@ -225,9 +226,8 @@ cistern_status cistern_node_sample(struct cistern_collection *collection,
     return status;
 }
 
-static struct cistern_keyed_item only_query(const void *subject, size_t i)
+static struct cistern_keyed_item only_query(const void *subject, size_t)
 {
-    (void)i;
     return cistern_keyed_item_of(*(const cistern_match *)subject);
 }
 

@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 #define LAPSED "now() - interval '5 seconds'"
-#define SHUN_SECONDS 2.0
+static constexpr double SHUN_SECONDS = 2.0;
 
 /* With `lock` held. */
 static struct cistern_peer *find(const struct cistern_roster *roster, uint64_t id)
@@ -16,13 +16,13 @@ static struct cistern_peer *find(const struct cistern_roster *roster, uint64_t i
     for (size_t i = 0; i < roster->peers.size / sizeof *peers; i++)
         if (peers[i].id == id)
             return &peers[i];
-    return NULL;
+    return nullptr;
 }
 
 static cistern_status read_peers(struct cistern_roster *roster, struct cistern_session *session,
                                  cistern_error *err)
 {
-    struct cistern_buffer peers = { 0 };
+    struct cistern_buffer peers = {};
 
     CISTERN_TRY(cistern_session_query(session, CISTERN_WITH({ 0 }), err,
                                       "SELECT id, shard, (seen > " LAPSED
@@ -86,20 +86,20 @@ cistern_status cistern_roster_beat(struct cistern_roster *roster, size_t room, c
 
 void cistern_roster_leave(struct cistern_roster *roster)
 {
-    struct cistern_session *session = NULL;
+    struct cistern_session *session = nullptr;
 
-    if (cistern_session_take(roster->postgres, &session, CISTERN_PULSE_LANE, NULL) == CISTERN_OK)
-        cistern_session_run(session, NULL, "DELETE FROM cistern_nodes WHERE id = %" PRIu64,
+    if (cistern_session_take(roster->postgres, &session, CISTERN_PULSE_LANE, nullptr) == CISTERN_OK)
+        cistern_session_run(session, nullptr, "DELETE FROM cistern_nodes WHERE id = %" PRIu64,
                             roster->self.id);
     cistern_session_give(session);
 }
 
 void cistern_roster_refresh(struct cistern_roster *roster)
 {
-    struct cistern_session *session = NULL;
+    struct cistern_session *session = nullptr;
 
-    if (cistern_session_take(roster->postgres, &session, CISTERN_QUICK_LANE, NULL) == CISTERN_OK)
-        read_peers(roster, session, NULL);
+    if (cistern_session_take(roster->postgres, &session, CISTERN_QUICK_LANE, nullptr) == CISTERN_OK)
+        read_peers(roster, session, nullptr);
     cistern_session_give(session);
 }
 

@@ -7,7 +7,7 @@
 #include "collection/describe.h"
 #include "collection/offload.h"
 
-#define PIN_SECONDS 300.0
+static constexpr double PIN_SECONDS = 300.0;
 
 enum {
     MOST_MATCHES_AT_ONCE = 1 << 18
@@ -41,7 +41,7 @@ struct cistern_pin {
 /* Takes out the pins with this id, and those not used since `oldest`. */
 static void unpin(struct cluster_node *node, uint64_t id, double oldest)
 {
-    struct cistern_pin *taken = NULL, *pin;
+    struct cistern_pin *taken = nullptr, *pin;
 
     pthread_mutex_lock(&node->lock);
     for (struct cistern_pin **link = &node->pins; (pin = *link);) {
@@ -79,7 +79,7 @@ static bool use_pin(struct task *task)
         task->view = cistern_view_share(pin->view);
     }
     pthread_mutex_unlock(&task->node->lock);
-    return pin != NULL;
+    return pin != nullptr;
 }
 
 static cistern_status add_pin(const struct task *task, cistern_error *err)
@@ -172,7 +172,7 @@ static cistern_status question_of(struct cistern_question *out, const struct bat
 static bool foresee_query(void *batch, struct cistern_question *out, struct cistern_worker *worker,
                           size_t i)
 {
-    return question_of(out, batch, worker, i, NULL) == CISTERN_OK;
+    return question_of(out, batch, worker, i, nullptr) == CISTERN_OK;
 }
 
 static cistern_status answer_query(void *context, struct cistern_worker *worker, size_t i,
@@ -200,7 +200,7 @@ static void put_match(struct cistern_buffer *out, const cistern_match *match, un
     if (omit & CISTERN_OMIT_CONTENT)
         item = (cistern_item){ item.id, item.type, .metadata = item.metadata };
     if (omit & CISTERN_OMIT_METADATA)
-        item.metadata = (cistern_text){ 0 };
+        item.metadata = (cistern_text){};
     wire_put_item(out, &item, ((const struct cistern_rows *)match->rows)->keys[match->row],
                   match->score);
 }
@@ -359,7 +359,7 @@ cistern_status cistern_answer_question(struct cluster_node *node, struct cistern
 {
     struct task task = { node, .in.rest = body, .out = reply, .charge.budget = &node->db->budget,
                          .patient = patient };
-    cistern_error cause = { 0 };
+    cistern_error cause = {};
 
     if (!read_question(&task, cancel))
         return malformed(err);
@@ -367,7 +367,7 @@ cistern_status cistern_answer_question(struct cluster_node *node, struct cistern
     struct wire_verdict verdict = { .share = { node->options.shard, node->options.n_shards } };
     cistern_buffer_extend(reply, sizeof verdict);
     verdict.status = perform(&task, &cause);
-    cistern_charge_set(&task.charge, 0, NULL);
+    cistern_charge_set(&task.charge, 0, nullptr);
     cistern_scope_close(&task.scope);
     cistern_view_free(task.view);
     cistern_collection_free(task.collection);

@@ -56,7 +56,7 @@ static cistern_status turn_page(struct tour *tour, cistern_error *err)
     struct cistern_view *view;
 
     cistern_scope_close(&tour->page);
-    tour->next = (struct cistern_place){ 0 };
+    tour->next = (struct cistern_place){};
     CISTERN_TRY(cistern_check_cancel(&tour->inquiry.options.cancel, err));
     CISTERN_TRY(cistern_gather_page(&tour->visit, &view, tour->collection, err));
     tour->relay.done += cistern_view_count(view);
@@ -86,7 +86,7 @@ static cistern_status next_block(struct tour *tour, cistern_error *err)
     if (tour->n_slots && tour->kind != CISTERN_WALK_ITEMS)
         return cistern_inquire(&tour->moment, tour->answers, &tour->shelf, &tour->inquiry, err);
     for (size_t i = 0; i < tour->n_slots; i++)
-        tour->answers[i] = cistern_empty_answer((cistern_match){ 0 });
+        tour->answers[i] = cistern_empty_answer((cistern_match){});
     return CISTERN_OK;
 }
 
@@ -113,24 +113,24 @@ static const cistern_answer *settle(struct tour *tour)
     cistern_answer *answer = &tour->answers[tour->at++];
 
     if (is_claimed(tour, place))
-        return NULL;
+        return nullptr;
     if (!answer->path) {
         tour->next = place;
         tour->block_size = CISTERN_MAX(tour->at, LEAST_BLOCK);
         tour->n_slots = tour->at;
-        return NULL;
+        return nullptr;
     }
     if (tour->claimed)
         claim_matches(tour, answer);
     answer->subject = cistern_match_at(tour->page.view, place);
-    return answer->n_matches || tour->kind <= CISTERN_WALK_GRAPH ? answer : NULL;
+    return answer->n_matches || tour->kind <= CISTERN_WALK_GRAPH ? answer : nullptr;
 }
 
 static cistern_status next(struct cistern_relay *relay, const cistern_answer **answer,
                            cistern_error *err)
 {
     struct tour *tour = (struct tour *)relay;
-    const cistern_answer *found = NULL;
+    const cistern_answer *found = nullptr;
 
     while (!found) {
         if (tour->at == tour->n_slots)
@@ -199,7 +199,7 @@ static cistern_status start(struct tour *tour, cistern_error *err)
         if (!(tour->claimed = cistern_array_new(&own->db->budget, n_words, sizeof(uint64_t), err)))
             return CISTERN_ENOMEM;
     }
-    CISTERN_TRY(cistern_gather_select(&tour->visit, own, (struct cistern_selection){ 0 }, err));
+    CISTERN_TRY(cistern_gather_select(&tour->visit, own, (struct cistern_selection){}, err));
     return turn_page(tour, err);
 }
 

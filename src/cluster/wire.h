@@ -92,16 +92,16 @@ static inline const void *wire_take(struct cistern_decoder *in, size_t size)
     const void *bytes = cistern_decode_bytes(in, size).data;
 
     cistern_decode_bytes(in, -size % 8);
-    return in->failed ? NULL : bytes;
+    return in->failed ? nullptr : bytes;
 }
 
 static inline const struct wire_item *wire_take_item(struct cistern_decoder *in, cistern_item *out)
 {
     const struct wire_item *head = wire_take(in, sizeof *head);
-    const char *bytes = head ? wire_take(in, head->size) : NULL;
+    const char *bytes = head ? wire_take(in, head->size) : nullptr;
 
     in->failed = !bytes || !cistern_decode_item(out, (cistern_text){ bytes, head->size });
-    return in->failed ? NULL : head;
+    return in->failed ? nullptr : head;
 }
 
 #endif

@@ -38,13 +38,12 @@ static float encode(const struct batch *batch, struct cistern_worker *worker, si
 /* A query's district is the nearest of the first few columns. Queries without codes go first, so
  * that a bad one stops the batch early. */
 static cistern_status locate_crew(void *context, struct cistern_worker *worker, size_t crew,
-                                  cistern_error *err)
+                                  cistern_error *)
 {
     const struct batch *batch = context;
     size_t begin = crew * batch->crew, n = CISTERN_MIN(batch->n - begin, batch->crew);
     uint32_t districts[LARGEST_CREW];
 
-    (void)err;
     for (size_t i = begin; i < begin + n; i++)
         batch->steps[i] = encode(batch, worker, i);
     cistern_pooler_nearest(districts, batch->cells->model, batch->n / QUERIES_A_DISTRICT + 1,
@@ -84,7 +83,7 @@ static cistern_status ask_crew(void *context, struct cistern_worker *worker, siz
                 (struct cistern_overlaps){ batch->cells->model, overlaps + i * stride, steps[i] };
         status = batch->questions->step(batch->questions->context, worker,
                                         batch->first + members[i].row, err);
-        worker->search.known.model = NULL;
+        worker->search.known.model = nullptr;
     }
     return status;
 }
@@ -120,7 +119,7 @@ cistern_status cistern_ask_together(const struct cistern_questions *questions, s
     const struct cistern_scope *scope = questions->scope;
     const struct cistern_segment *main = cistern_view_main(scope->view);
     size_t n = questions->n - first, crew = n / cistern_team_size(scope->db->team) / CREWS_A_THREAD;
-    struct batch batch = { questions, main ? main->cells : NULL,
+    struct batch batch = { questions, main ? main->cells : nullptr,
                            .crew = CISTERN_MIN(crew, LARGEST_CREW), .first = first };
 
     if (crew < 2 || !batch.cells || batch.cells->n_cells == 1)

@@ -50,7 +50,7 @@ struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name)
     size_t at;
 
     pthread_mutex_lock(&db->catalog_lock);
-    struct cistern_collection *collection = locate(db, &at, name) ? entries_of(db)[at] : NULL;
+    struct cistern_collection *collection = locate(db, &at, name) ? entries_of(db)[at] : nullptr;
     if (collection)
         cistern_ref(&collection->refs);
     pthread_mutex_unlock(&db->catalog_lock);
@@ -105,7 +105,7 @@ cistern_status cistern_catalog_use(cistern *db, const char *name, cistern_change
 cistern_status cistern_catalog_make_room(cistern *db, cistern_error *err)
 {
     pthread_mutex_lock(&db->catalog_lock);
-    bool room = cistern_buffer_room(&db->catalog, sizeof(struct cistern_collection *)) != NULL;
+    bool room = cistern_buffer_room(&db->catalog, sizeof(struct cistern_collection *)) != nullptr;
     db->catalog.failed = false;
     pthread_mutex_unlock(&db->catalog_lock);
     return room ? CISTERN_OK : cistern_no_memory(err);
@@ -118,8 +118,9 @@ static void rename_entry(cistern *db, const char *name, struct cistern_collectio
 
     pthread_mutex_lock(&db->catalog_lock);
     struct cistern_collection **entries = entries_of(db);
-    struct cistern_collection *old = locate(db, &at, name) ? entries[at] : NULL;
-    size_t from = at + (old != NULL), to = at + (collection != NULL), n_later = size_of(db) - from;
+    struct cistern_collection *old = locate(db, &at, name) ? entries[at] : nullptr;
+    size_t from = at + (old != nullptr), to = at + (collection != nullptr),
+           n_later = size_of(db) - from;
 
     memmove(entries + to, entries + from, n_later * sizeof *entries);
     if (collection)
@@ -137,7 +138,7 @@ void cistern_catalog_add(cistern *db, struct cistern_collection *collection)
 
 void cistern_catalog_remove(cistern *db, const char *name)
 {
-    rename_entry(db, name, NULL);
+    rename_entry(db, name, nullptr);
 }
 
 void cistern_catalog_clear(cistern *db)
@@ -205,7 +206,7 @@ static cistern_status settings_from(cistern_settings *out, const cistern_item *f
 static bool change_unasked(cistern *db, cistern_status *status, const char *name,
                            cistern_change *change, void *context, cistern_error *err)
 {
-    struct cistern_collection *collection = db->cluster ? cistern_catalog_peek(db, name) : NULL;
+    struct cistern_collection *collection = db->cluster ? cistern_catalog_peek(db, name) : nullptr;
 
     *status = collection ? change(collection, context, err) : CISTERN_ENOTFOUND;
     cistern_collection_free(collection);
@@ -220,7 +221,7 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
     if (change_unasked(db, &status, name, change, context, err))
         return status;
     for (;;) {
-        struct cistern_collection *collection = NULL;
+        struct cistern_collection *collection = nullptr;
         bool again;
 
         status = find(db, &collection, name, false, err);
@@ -229,7 +230,7 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
 
             CISTERN_TRY(cistern_blame(err, settings_from(&settings, first, err), 0));
             pthread_mutex_lock(&db->naming);
-            again = (collection = cistern_catalog_peek(db, name)) != NULL;
+            again = (collection = cistern_catalog_peek(db, name)) != nullptr;
             if (!again)
                 status = found(db, name, &settings, change, context, err);
             pthread_mutex_unlock(&db->naming);
@@ -272,16 +273,15 @@ static const char *disagreement(const cistern_settings *has, const cistern_setti
     for (size_t i = 0; i < CISTERN_COUNT(settings); i++)
         if (settings[i].differs)
             return settings[i].name;
-    return NULL;
+    return nullptr;
 }
 
-static cistern_status commit_empty(struct cistern_collection *collection, void *context,
+static cistern_status commit_empty(struct cistern_collection *collection, void *,
                                    cistern_error *err)
 {
-    (void)context;
     if (collection->db->cluster)
-        return collection->db->cluster->amend(collection, &(struct cistern_amendment){ 0 }, err);
-    return cistern_collection_commit(collection, (struct cistern_commit){ 0 }, err);
+        return collection->db->cluster->amend(collection, &(struct cistern_amendment){}, err);
+    return cistern_collection_commit(collection, (struct cistern_commit){}, err);
 }
 
 cistern_status cistern_create(cistern *db, bool *created, const char *name,
@@ -289,17 +289,17 @@ cistern_status cistern_create(cistern *db, bool *created, const char *name,
 {
     cistern_settings settled = *settings;
     struct cistern_shape shape;
-    struct cistern_collection *existing = NULL;
+    struct cistern_collection *existing = nullptr;
 
     CISTERN_TRY(cistern_settle(&settled, &shape, err));
     pthread_mutex_lock(&db->naming);
     cistern_status status = CISTERN_ENOTFOUND;
     while (status == CISTERN_ENOTFOUND &&
            (status = find(db, &existing, name, false, err)) == CISTERN_ENOTFOUND)
-        status = found(db, name, &settled, commit_empty, NULL, err);
+        status = found(db, name, &settled, commit_empty, nullptr, err);
     pthread_mutex_unlock(&db->naming);
 
-    const char *other = existing ? disagreement(&existing->settings, settings, &settled) : NULL;
+    const char *other = existing ? disagreement(&existing->settings, settings, &settled) : nullptr;
     if (other)
         status = cistern_fail(
             err, CISTERN_ECONFLICT,

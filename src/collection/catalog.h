@@ -27,7 +27,7 @@ static inline cistern_status cistern_word_damage(cistern_status status, const ch
 }
 
 /* What is in memory now, whatever a cluster's database says. */
-__typeof__(cistern_list) cistern_catalog_list;
+typeof(cistern_list) cistern_catalog_list;
 
 /* Likewise. For the caller to free; or NULL. It may be set aside. */
 struct cistern_collection *cistern_catalog_peek(cistern *db, const char *name);

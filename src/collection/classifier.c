@@ -12,7 +12,7 @@ struct cistern_model *cistern_collection_forest(struct cistern_collection *colle
 {
     pthread_mutex_lock(&collection->lock);
     struct cistern_model *forest =
-        collection->forest ? cistern_model_share(collection->forest) : NULL;
+        collection->forest ? cistern_model_share(collection->forest) : nullptr;
     pthread_mutex_unlock(&collection->lock);
     return forest;
 }
@@ -59,7 +59,7 @@ static cistern_status install(struct cistern_collection *collection, struct cist
                               cistern_text bytes, cistern_error *err)
 {
     struct cistern_commit commit = { .classifier = bytes };
-    struct cistern_model *old = NULL;
+    struct cistern_model *old = nullptr;
 
     pthread_mutex_lock(&collection->writing);
     cistern_status status = atomic_load(&collection->dropped)
@@ -81,7 +81,7 @@ cistern_status cistern_write_classifier(struct cistern_collection *collection,
 {
     cistern *db = collection->db;
     struct cistern_charge charge = { &db->budget };
-    struct cistern_buffer saved = { 0 };
+    struct cistern_buffer saved = {};
     cistern_status status =
         db->store || db->cluster
             ? cistern_classifier_save(&saved, &charge, forest, COPIES_TO_STORE, err)
@@ -92,7 +92,7 @@ cistern_status cistern_write_classifier(struct cistern_collection *collection,
         status = db->cluster ? db->cluster->amend(collection, &amendment, err)
                              : install(collection, forest, amendment.classifier, err);
     cistern_buffer_free(&saved);
-    cistern_charge_set(&charge, 0, NULL);
+    cistern_charge_set(&charge, 0, nullptr);
     return status;
 }
 
@@ -112,7 +112,7 @@ static cistern_status decode(struct cistern_model **out, struct cistern_charge *
     if (status == CISTERN_EDAMAGED)
         return cistern_fail(err, CISTERN_EINVAL, "its forest is damaged, or has a newer format");
     CISTERN_TRY(status);
-    cistern_charge_set(charge, bytes.size, NULL);
+    cistern_charge_set(charge, bytes.size, nullptr);
     (*out)->charge = *charge;
     charge->bytes = 0;
     return CISTERN_OK;
@@ -122,13 +122,13 @@ cistern_status cistern_learn(struct cistern_collection *collection, cistern_text
                              cistern_error *err)
 {
     struct cistern_charge charge = { &collection->db->budget };
-    struct cistern_model *forest = NULL;
+    struct cistern_model *forest = nullptr;
     cistern_status status = decode(&forest, &charge, collection, bytes, err);
 
     if (status == CISTERN_OK)
         status = cistern_is_copy(collection) ? install(collection, forest, bytes, err)
                                              : cistern_write_classifier(collection, forest, err);
     cistern_model_free(forest);
-    cistern_charge_set(&charge, 0, NULL);
+    cistern_charge_set(&charge, 0, nullptr);
     return status;
 }

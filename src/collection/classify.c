@@ -51,7 +51,7 @@ static cistern_status hear(const struct cistern_hearing *hearing, cistern_error 
     out->verdicts = cistern_shelf_take(&out->shelf, hearing->n * sizeof *out->verdicts, err);
     if (!out->verdicts)
         return CISTERN_ENOMEM;
-    out->public = (cistern_verdicts){ out->verdicts, hearing->n, out->forest != NULL, "cpu" };
+    out->public = (cistern_verdicts){ out->verdicts, hearing->n, out->forest != nullptr, "cpu" };
 
     size_t slice = out->forest ? SLICE_VALUES / out->forest->shape.dim
                                : SLICE_MATCHES / (hearing->options.k + (size_t)1) + 1;

@@ -28,12 +28,11 @@ static cistern_status find_vector(void *context, struct cistern_worker *worker, 
     return CISTERN_OK;
 }
 
-static cistern_status gather(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status gather(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct batch *batch = context;
     size_t dim = batch->forest->shape.dim;
 
-    (void)err;
     for (size_t i = begin; i < end; i++)
         memcpy(batch->gathered + i * dim, batch->vectors[i], dim * sizeof(float));
     return CISTERN_OK;
@@ -97,7 +96,7 @@ static cistern_status count_votes(void *context, const uint32_t *keys, size_t be
     struct cistern_owned_verdicts *out = batch->hearing->out;
     cistern_verdict *verdicts = out->verdicts + batch->first;
     size_t n_trees = batch->forest->index.tables;
-    struct cistern_buffer votes = { 0 };
+    struct cistern_buffer votes = {};
     struct cistern_poll poll;
 
     cistern_poll_init(&poll, forest);
@@ -121,11 +120,13 @@ static cistern_status judge(struct batch *batch, cistern_error *err)
     struct cistern_points points = { batch->n, batch->forest->shape.dim };
     struct cistern_workshop shop = { .budget = &db->budget };
     struct cistern_request checked;
-    struct cistern_batch hashing = { NULL, batch->forest, &points, db->team, count_votes, batch };
+    struct cistern_batch hashing = {
+        nullptr, batch->forest, &points, db->team, count_votes, batch
+    };
     bool on_device;
 
     CISTERN_TRY(cistern_open_search(db, &batch->scope, &checked, hearing->name,
-                                    batch->n ? hearing->queries + batch->first : NULL, batch->n,
+                                    batch->n ? hearing->queries + batch->first : nullptr, batch->n,
                                     &hearing->options, err));
     if (batch->scope.shape.dim != points.dim)
         return cistern_fail(err, CISTERN_ECONFLICT, "the collection was replaced meanwhile");

@@ -100,7 +100,7 @@ static cistern_status elect(const struct election *election, struct cistern_aren
 
 static cistern_status elect_some(void *context, size_t begin, size_t end, cistern_error *err)
 {
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
     cistern_status status = CISTERN_OK;
 
     for (size_t i = begin; i < end && status == CISTERN_OK; i++) {
@@ -115,15 +115,15 @@ cistern_status cistern_ask_neighbours(const struct cistern_hearing *hearing, siz
                                       size_t end, cistern_error *err)
 {
     cistern_search_options options = hearing->options;
-    struct cistern_buffer filter = { 0 };
-    cistern_results *found = NULL;
+    struct cistern_buffer filter = {};
+    cistern_results *found = nullptr;
     size_t n = end - begin;
     cistern_status status = cistern_labelled_filter(&filter, options.filter, hearing->label, err);
 
     options.filter = (cistern_text){ filter.data, filter.size };
     if (status == CISTERN_OK)
         status = cistern_search(hearing->db, &found, hearing->name,
-                                n ? hearing->queries + begin : NULL, n, &options, err);
+                                n ? hearing->queries + begin : nullptr, n, &options, err);
     if (status == CISTERN_OK && n) {
         struct election election = { hearing, found->answers, hearing->out->verdicts + begin };
 

@@ -78,9 +78,9 @@ typedef cistern_status cistern_asker(struct cistern_moment *moment, cistern_answ
 
 struct cistern_cluster {
     cistern_finder *find;
-    __typeof__(cistern_list) *list;
-    __typeof__(cistern_describe) *describe;
-    __typeof__(cistern_search) *search;
+    typeof(cistern_list) *list;
+    typeof(cistern_describe) *describe;
+    typeof(cistern_search) *search;
     cistern_gatherer *gather;
     cistern_tourer *tour;
     cistern_sampler *sample;
@@ -89,7 +89,7 @@ struct cistern_cluster {
 
     cistern_amender *amend;
     cistern_adopter *adopt;
-    __typeof__(cistern_drop) *drop;
+    typeof(cistern_drop) *drop;
     void (*save_state)(struct cistern_collection *collection, cistern_text state);
     void (*leave)(cistern *db);
 };

@@ -55,7 +55,7 @@ cistern_status cistern_collection_new(struct cistern_collection **out, cistern *
         .writing = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .merge_ended = PTHREAD_COND_INITIALIZER,
-        .view = cistern_view_splice(NULL, 0, 0, NULL),
+        .view = cistern_view_splice(nullptr, 0, 0, nullptr),
     };
     if (!collection->view) {
         free(collection);
@@ -160,7 +160,7 @@ void cistern_save_state(const struct cistern_view *view, struct cistern_buffer *
 void cistern_store_state(struct cistern_collection *collection)
 {
     const cistern *db = collection->db;
-    struct cistern_buffer state = { 0 };
+    struct cistern_buffer state = {};
 
     if (db->store || db->cluster)
         cistern_save_state(collection->view, &state);
@@ -169,6 +169,6 @@ void cistern_store_state(struct cistern_collection *collection)
     if (saved.size && db->cluster)
         db->cluster->save_state(collection, saved);
     else if (saved.size)
-        cistern_collection_commit(collection, (struct cistern_commit){ .state = saved }, NULL);
+        cistern_collection_commit(collection, (struct cistern_commit){ .state = saved }, nullptr);
     cistern_buffer_free(&state);
 }

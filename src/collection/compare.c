@@ -57,7 +57,8 @@ static cistern_status assemble(struct comparing *comparing, double score, bool s
                                              &comparing->sides[1].alone };
     bool failed = lists[0]->failed || lists[1]->failed || lists[2]->failed;
     cistern_comparison *result =
-        failed ? NULL : malloc(sizeof *result + lists[0]->size + lists[1]->size + lists[2]->size);
+        failed ? nullptr
+               : malloc(sizeof *result + lists[0]->size + lists[1]->size + lists[2]->size);
 
     if (!result)
         return cistern_no_memory(err);
@@ -73,7 +74,7 @@ static cistern_status assemble(struct comparing *comparing, double score, bool s
     return CISTERN_OK;
 }
 
-static cistern_status compare(void *context, struct cistern_worker *worker, size_t unused,
+static cistern_status compare(void *context, struct cistern_worker *worker, size_t,
                               cistern_error *err)
 {
     struct comparing *comparing = context;
@@ -82,7 +83,6 @@ static cistern_status compare(void *context, struct cistern_worker *worker, size
     bool spelt =
         comparing->scope.shape.type == CISTERN_SET || comparing->scope.shape.type == CISTERN_TEXT;
 
-    (void)unused;
     for (size_t i = 0; i < 2; i++) {
         const cistern_item *item = comparing->items[i];
 
@@ -107,8 +107,9 @@ cistern_status cistern_compare(cistern *db, cistern_comparison **out, const char
     struct comparing comparing = { .items = { a, b } };
 
     CISTERN_TRY(cistern_open_search(db, &comparing.scope, &comparing.request, name,
-                                    (cistern_item[]){ *a, *b }, 2, NULL, err));
-    cistern_status status = cistern_for_each(&comparing.scope, 1, compare, &comparing, NULL, err);
+                                    (cistern_item[]){ *a, *b }, 2, nullptr, err));
+    cistern_status status =
+        cistern_for_each(&comparing.scope, 1, compare, &comparing, nullptr, err);
     if (status == CISTERN_OK)
         *out = comparing.result;
     cistern_buffer_free(&comparing.shared);

@@ -23,12 +23,11 @@ static double *band_at(const struct slab *slab, size_t band, size_t row)
     return slab->bands + (band * slab->capacity + row) * CISTERN_BAND;
 }
 
-static cistern_status centre_rows(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status centre_rows(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct slab *slab = context;
     const struct cistern_cloud *cloud = slab->cloud;
 
-    (void)err;
     for (size_t row = begin; row < end; row++) {
         const float *vector = cloud->vectors[slab->first + row];
 
@@ -49,12 +48,11 @@ static size_t tiles_above(size_t band)
     return band * (band + 1) / 2;
 }
 
-static cistern_status add_tiles(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status add_tiles(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct slab *slab = context;
     const struct cistern_learning_kernels *kernels = cistern_learning_for(slab->cloud->db->isa);
 
-    (void)err;
     for (size_t tile = begin, band = 0; tile < end; tile++) {
         while (tiles_above(band + 1) <= tile)
             band++;

@@ -141,7 +141,7 @@ static void measure_votes(const struct calibration *calibration, struct cistern_
 static cistern_status measure(void *context, size_t begin, size_t end, cistern_error *err)
 {
     const struct calibration *calibration = context;
-    struct cistern_search search = { 0 };
+    struct cistern_search search = {};
 
     for (size_t sample = begin; sample < end && !search.failed; sample++)
         (calibration->homes ? measure_cells : measure_votes)(calibration, &search, sample);
@@ -202,8 +202,8 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
     struct calibration calibration = {
         segment, homes, { shop->kernels, segment->model->shape.metric }, n
     };
-    struct cistern_effort *needs = NULL;
-    struct cistern_pair *pairs = NULL;
+    struct cistern_effort *needs = nullptr;
+    struct cistern_pair *pairs = nullptr;
     cistern_status status = CISTERN_ENOMEM;
     size_t all_depths = 0;
 

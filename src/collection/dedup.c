@@ -119,7 +119,7 @@ static cistern_status open_keepers(cistern_cursor **out, const struct dedup *ded
 
     CISTERN_TRY(
         cistern_scope_over(&walk.scope, dedup->collection, dedup->batch, dedup->filter, err));
-    cistern_scope_over(&walk.against, dedup->collection, dedup->batch, NULL, NULL);
+    cistern_scope_over(&walk.against, dedup->collection, dedup->batch, nullptr, nullptr);
     CISTERN_TRY(cistern_cursor_new(out, &walk, err));
     for (uint32_t i = 0; i < dedup->n; i++)
         if (!kept(dedup, i))
@@ -217,10 +217,10 @@ static cistern_status drop_repeats(struct cistern_edit *edit, cistern_error *err
 static void forget_decisions(struct dedup *dedup)
 {
     cistern_view_free(dedup->results->views[0]);
-    dedup->results->views[0] = NULL;
+    dedup->results->views[0] = nullptr;
     for (size_t i = 0; i < dedup->n; i++) {
         dedup->unchanged[i] = false;
-        dedup->results->answers[i] = cistern_empty_answer((cistern_match){ 0 });
+        dedup->results->answers[i] = cistern_empty_answer((cistern_match){});
     }
 }
 
@@ -265,7 +265,7 @@ static cistern_status dedup_into(struct cistern_collection *collection, void *co
     CISTERN_TRY(cistern_prepare(collection, &segment, dedup->items, sizeof *dedup->items, dedup->n,
                                 CISTERN_FINISHED, err));
     cistern_view_free(dedup->batch);
-    dedup->results->views[1] = dedup->batch = cistern_view_splice(NULL, 0, 0, segment);
+    dedup->results->views[1] = dedup->batch = cistern_view_splice(nullptr, 0, 0, segment);
     if (dedup->batch && !dedup->dry_run && !collection->db->cluster)
         return cistern_write(collection, segment, keep_new, dedup, err);
     cistern_segment_free(segment);
@@ -285,8 +285,7 @@ cistern_status cistern_dedup(cistern *db, cistern_results **out, const char *nam
                              const cistern_duplicate_options *options, bool dry_run,
                              cistern_error *err)
 {
-    struct dedup dedup = { items, n, options ? *options : (cistern_duplicate_options){ 0 },
-                           dry_run };
+    struct dedup dedup = { items, n, options ? *options : (cistern_duplicate_options){}, dry_run };
 
     CISTERN_TRY(cistern_check_name(name, err));
     CISTERN_TRY(cistern_filter_new(&dedup.filter, dedup.options.filter, err));

@@ -27,14 +27,13 @@ static cistern_index index_in_force(const struct cistern_collection *collection,
 }
 
 cistern_status cistern_describe_collection(struct cistern_collection *collection, void *description,
-                                           cistern_error *err)
+                                           cistern_error *)
 {
     cistern_description *out = description;
     /* Asked before and after, as a merge may end and a write may come meanwhile. */
     bool due = cistern_upkeep_due(collection);
     struct cistern_view *view = cistern_collection_view(collection);
 
-    (void)err;
     *out = (cistern_description){
         .settings = collection->settings,
         .count = cistern_view_count(view),

@@ -50,7 +50,7 @@ static cistern_status borrow_matrix(struct hashing *hashing, size_t n, cistern_e
     hashing->points =
         (struct cistern_points){ n, scope->shape.dim, .values = hashing->items->values,
                                  .squares = hashing->squares };
-    return cistern_for_each(scope, n, check_row, hashing, NULL, err);
+    return cistern_for_each(scope, n, check_row, hashing, nullptr, err);
 }
 
 static cistern_status copy_items(struct hashing *hashing, size_t n, struct cistern_worker *worker,
@@ -113,7 +113,7 @@ static cistern_status hash_items(struct hashing *hashing, size_t n, cistern_erro
 
     CISTERN_TRY(flatten(hashing, n, err));
     if (hashing->hashes->probes > 1)
-        return cistern_for_each(scope, n, probe_item, hashing, NULL, err);
+        return cistern_for_each(scope, n, probe_item, hashing, nullptr, err);
     CISTERN_TRY(cistern_backend_hash(scope->db->backend, (uint32_t *)hashing->hashes->keys,
                                      &on_device, hashing->model, &hashing->points, scope->db->team,
                                      err));
@@ -146,7 +146,8 @@ static cistern_status find_model(struct cistern_model **out, struct cistern_coll
     struct cistern_view *view = cistern_collection_view(collection);
     const struct cistern_segment *largest = cistern_view_main(view);
 
-    *out = largest && cistern_segment_model(largest) ? cistern_model_share(largest->model) : NULL;
+    *out =
+        largest && cistern_segment_model(largest) ? cistern_model_share(largest->model) : nullptr;
     cistern_view_free(view);
     return *out ? CISTERN_OK
                 : cistern_model_new(out, &collection->settings, &collection->shape, 0, err);
@@ -157,8 +158,8 @@ static cistern_status open_hashing(struct cistern_collection *collection, void *
 {
     struct hashing *hashing = context;
 
-    CISTERN_TRY(cistern_scope_gather(&hashing->scope, collection, (cistern_text){ 0 },
-                                     hashing->items, hashing->n, err));
+    CISTERN_TRY(cistern_scope_gather(&hashing->scope, collection, (cistern_text){}, hashing->items,
+                                     hashing->n, err));
     cistern_status status = find_model(&hashing->model, collection, err);
 
     if (status != CISTERN_OK)
@@ -179,7 +180,7 @@ cistern_status cistern_hash(cistern *db, cistern_hashes **out, const char *name,
         *out = hashing.hashes;
     else
         free(hashing.hashes);
-    cistern_charge_set(&charge, 0, NULL);
+    cistern_charge_set(&charge, 0, nullptr);
     cistern_rows_free(hashing.flat);
     cistern_array_free(hashing.rows);
     cistern_array_free(hashing.squares);

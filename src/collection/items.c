@@ -63,7 +63,7 @@ static cistern_status kill_passing(struct cistern_edit *edit, void *context, cis
     cistern_status status = CISTERN_OK;
 
     CISTERN_TRY(cistern_scope_over(&scope, edit->collection, edit->before, deletion->filter, err));
-    for (struct cistern_place place = { 0 };
+    for (struct cistern_place place = {};
          status == CISTERN_OK && cistern_scope_seek(&scope, &place); place.row++)
         status = cistern_edit_kill(edit, place, err);
     deletion->which.n_deleted = scope.count;
@@ -78,14 +78,14 @@ static cistern_status delete_from(struct cistern_collection *collection, void *c
 
     if (collection->db->cluster)
         return collection->db->cluster->amend(collection, &deletion->which, err);
-    return cistern_write(collection, NULL, deletion->filter ? kill_passing : kill_ids, deletion,
+    return cistern_write(collection, nullptr, deletion->filter ? kill_passing : kill_ids, deletion,
                          err);
 }
 
 static cistern_status run_deletion(cistern *db, size_t *deleted, const char *name,
                                    struct deletion *deletion, cistern_error *err)
 {
-    CISTERN_TRY(cistern_catalog_change(db, name, NULL, delete_from, deletion, err));
+    CISTERN_TRY(cistern_catalog_change(db, name, nullptr, delete_from, deletion, err));
     if (deleted)
         *deleted = deletion->which.n_deleted;
     return CISTERN_OK;

@@ -43,7 +43,7 @@ static cistern_status start(struct cistern_collection *collection, void *context
 {
     const struct order *order = context;
     struct cistern_walk walk = { order->kind, .cancel = order->search.cancel };
-    struct cistern_collection *other = NULL;
+    struct cistern_collection *other = nullptr;
 
     CISTERN_TRY(
         order->duplicates
@@ -77,7 +77,7 @@ cistern_status cistern_graph(cistern *db, cistern_cursor **out, const char *name
                              const cistern_search_options *options, cistern_error *err)
 {
     struct order order = { out, CISTERN_WALK_GRAPH,
-                           options ? *options : (cistern_search_options){ 0 } };
+                           options ? *options : (cistern_search_options){} };
 
     return cistern_catalog_use(db, name, start, &order, err);
 }
@@ -86,7 +86,7 @@ static cistern_status join(cistern *db, cistern_cursor **out, enum cistern_walk_
                            const char *name, const char *against,
                            const cistern_duplicate_options *given, cistern_error *err)
 {
-    cistern_duplicate_options options = given ? *given : (cistern_duplicate_options){ 0 };
+    cistern_duplicate_options options = given ? *given : (cistern_duplicate_options){};
     struct order order = {
         out, kind, { .filter = options.filter, .cancel = options.cancel }, &options, against
     };
@@ -104,5 +104,5 @@ cistern_status cistern_pairs(cistern *db, cistern_cursor **out, const char *name
 cistern_status cistern_groups(cistern *db, cistern_cursor **out, const char *name,
                               const cistern_duplicate_options *options, cistern_error *err)
 {
-    return join(db, out, CISTERN_WALK_GROUPS, name, NULL, options, err);
+    return join(db, out, CISTERN_WALK_GROUPS, name, nullptr, options, err);
 }

@@ -46,7 +46,7 @@ static size_t digits_for(const json_t *json)
     for (char text[32]; json_is_real(json) && digits < 17; digits++) {
         size_t size =
             json_dumpb(json, text, sizeof text, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
-        json_t *back = json_loadb(text, size, JSON_DECODE_ANY, NULL);
+        json_t *back = json_loadb(text, size, JSON_DECODE_ANY, nullptr);
         bool same = json_equal(back, json);
 
         json_decref(back);
@@ -61,8 +61,8 @@ static cistern_status spell(cistern_text *out, struct cistern_arena *arena,
 {
     json_t *json = json_of(value);
     size_t flags = JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits_for(json));
-    size_t size = json_dumpb(json, NULL, 0, flags);
-    char *text = size ? cistern_arena_take(arena, size) : NULL;
+    size_t size = json_dumpb(json, nullptr, 0, flags);
+    char *text = size ? cistern_arena_take(arena, size) : nullptr;
     bool spelt = text && json_dumpb(json, text, size, flags) == size;
 
     json_decref(json);
@@ -73,9 +73,9 @@ static cistern_status spell(cistern_text *out, struct cistern_arena *arena,
 cistern_status cistern_label_of(cistern_text *out, struct cistern_arena *arena,
                                 cistern_text metadata, const char *field, cistern_error *err)
 {
-    struct cistern_found found = { 0 };
+    struct cistern_found found = {};
 
-    *out = (cistern_text){ 0 };
+    *out = (cistern_text){};
     cistern_find_field(&found, metadata, cistern_text_of(field));
 
     const struct cistern_value *value = (const struct cistern_value *)found.values.data;
@@ -92,7 +92,7 @@ cistern_status cistern_labelled_filter(struct cistern_buffer *out, cistern_text 
                                        const char *field, cistern_error *err)
 {
     struct cistern_value value = cistern_string_value(field, strlen(field));
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
     struct cistern_filter *parsed;
     cistern_text name;
 
@@ -199,7 +199,7 @@ static cistern_status read_index(struct cistern_classes *classes, const struct c
                                  const struct cistern_metadata_rows *rows, const char *field,
                                  cistern_error *err)
 {
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
 
     if (index->n_values > MOST_VALUES)
         return too_many(field, err);
@@ -221,7 +221,7 @@ cistern_status cistern_classes_find(struct cistern_classes *classes,
                                     const struct cistern_metadata_rows *rows, const char *field,
                                     struct cistern_team *team, cistern_error *err)
 {
-    struct cistern_field index = { 0 };
+    struct cistern_field index = {};
 
     CISTERN_TRY(cistern_field_build(&index, rows, cistern_text_of(field), team, err));
     cistern_status status = read_index(classes, &index, rows, field, err);

@@ -32,7 +32,7 @@ static cistern_status file_rows(struct cistern_leaves *leaves,
         copies.n_heads = rows->n;
     if (!CISTERN_NEW_ARRAY(shop, keys, rows->n * leaves->forest->index.tables, err))
         return CISTERN_ENOMEM;
-    cistern_status status = cistern_backend_hash(blueprint->backend, keys, NULL, leaves->forest,
+    cistern_status status = cistern_backend_hash(blueprint->backend, keys, nullptr, leaves->forest,
                                                  &rows->points, shop->team, err);
 
     if (status == CISTERN_OK)
@@ -52,7 +52,7 @@ static cistern_status refile(struct cistern_segment *segment, struct cistern_mod
         return cistern_no_memory(err);
     *leaves = (struct cistern_leaves){ .refs = 1, .forest = cistern_model_share(forest) };
     cistern_leaves_free(segment->leaves);
-    segment->leaves = NULL;
+    segment->leaves = nullptr;
 
     cistern_status status = file_rows(leaves, segment, blueprint, err);
     segment->leaf_bytes = status == CISTERN_OK ? leaves->tables->holdings.bytes : 0;

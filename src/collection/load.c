@@ -17,7 +17,7 @@ static cistern_status begin(void *context, const cistern_settings *settings, cis
     /* Without it the collection trains again, which only takes longer. */
     if (state.size)
         cistern_model_load(&collection->trained, &collection->settings, &collection->shape, state,
-                           NULL);
+                           nullptr);
     return CISTERN_OK;
 }
 
@@ -41,7 +41,7 @@ static cistern_status take(void *context, const struct cistern_record *records, 
     if (n == 0)
         return CISTERN_OK;
     CISTERN_TRY(cistern_prepare_records(collection, &segment, records, n, CISTERN_QUICK, err));
-    return cistern_is_copy(collection) ? cistern_write(collection, segment, NULL, NULL, err)
+    return cistern_is_copy(collection) ? cistern_write(collection, segment, nullptr, nullptr, err)
                                        : cistern_write_rows(collection, segment, err);
 }
 
@@ -60,20 +60,20 @@ cistern_status cistern_load_finish(struct cistern_collection *collection, cister
     cistern_status status = cistern_upkeep_finish(collection, err);
 
     cistern_model_free(collection->trained);
-    collection->trained = NULL;
+    collection->trained = nullptr;
     return status;
 }
 
 static cistern_status set_aside(struct cistern_collection *collection, cistern_status status,
                                 const cistern_error *cause, cistern_error *err)
 {
-    struct cistern_view *empty = cistern_view_splice(NULL, 0, 0, NULL);
+    struct cistern_view *empty = cistern_view_splice(nullptr, 0, 0, nullptr);
 
     if (!empty)
         return cistern_no_memory(err);
     cistern_collection_publish(collection, empty, false);
     cistern_model_free(collection->trained);
-    collection->trained = NULL;
+    collection->trained = nullptr;
     collection->set_aside = status;
     collection->why = *cause;
     if (status == CISTERN_ENOMEM)

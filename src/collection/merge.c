@@ -48,9 +48,9 @@ static cistern_status gather_rows(struct cistern_rows **out, const struct cister
 cistern_status cistern_merge_rows(struct cistern_segment **out, const struct cistern_run *run,
                                   const struct cistern_blueprint *blueprint, cistern_error *err)
 {
-    struct cistern_rows *rows = NULL;
+    struct cistern_rows *rows = nullptr;
 
-    *out = NULL;
+    *out = nullptr;
     CISTERN_TRY(gather_rows(&rows, run, blueprint, err));
     if (!rows)
         return CISTERN_OK;
@@ -58,7 +58,7 @@ cistern_status cistern_merge_rows(struct cistern_segment **out, const struct cis
     /* If this fails, the next filter builds what it needs. */
     for (size_t i = run->begin; i < run->end; i++)
         cistern_fields_inherit((*out)->fields, run->view->parts[i].segment->fields,
-                               blueprint->shop.team, NULL);
+                               blueprint->shop.team, nullptr);
     return CISTERN_OK;
 }
 
@@ -113,15 +113,15 @@ static cistern_status install(struct cistern_collection *collection, const struc
 static void inherit_leaves(struct cistern_segment *merged, struct cistern_collection *collection,
                            const struct cistern_run *run, const struct cistern_blueprint *blueprint)
 {
-    struct cistern_leaves *leaves = NULL;
+    struct cistern_leaves *leaves = nullptr;
     bool used = false;
 
     for (size_t i = run->begin; i < run->end; i++)
         used |= run->view->parts[i].segment->leaf_bytes > 0;
 
-    struct cistern_model *forest = used ? cistern_collection_forest(collection) : NULL;
+    struct cistern_model *forest = used ? cistern_collection_forest(collection) : nullptr;
     if (forest)
-        cistern_segment_leaves(merged, &leaves, forest, blueprint, NULL);
+        cistern_segment_leaves(merged, &leaves, forest, blueprint, nullptr);
     cistern_leaves_free(leaves);
     cistern_model_free(forest);
 }

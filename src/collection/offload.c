@@ -16,10 +16,15 @@ enum {
     TRIAL_A_THREAD = 4
 };
 
-#define LEAST_SECONDS 0.0005 /* Of work for the CPU. Any trip to a device takes about as long. */
-#define TOO_SHORT 1.5        /* With less, the device counts as so many times slower. */
-#define UPLOAD_BYTES_A_SECOND 4e9
-#define FORGIVENESS 0.99 /* A slow time shrinks with each batch, until it is measured again. */
+/* Of work for the CPU. Any trip to a device takes about as long. */
+static constexpr double LEAST_SECONDS = 0.0005;
+
+/* With less, the device counts as so many times slower. */
+static constexpr double TOO_SHORT = 1.5;
+static constexpr double UPLOAD_BYTES_A_SECOND = 4e9;
+
+/* A slow time shrinks with each batch, until it is measured again. */
+static constexpr double FORGIVENESS = 0.99;
 
 struct offload {
     const struct cistern_questions *questions;
@@ -61,8 +66,7 @@ static bool plan_errand(struct cistern_errand *errand, const struct cistern_ques
            cistern_segment_effort(segment, &errand->effort, &search, &request);
 }
 
-static cistern_status pose(void *context, struct cistern_worker *worker, size_t i,
-                           cistern_error *err)
+static cistern_status pose(void *context, struct cistern_worker *worker, size_t i, cistern_error *)
 {
     const struct block *block = context;
     const struct cistern_questions *questions = block->questions;
@@ -70,7 +74,6 @@ static cistern_status pose(void *context, struct cistern_worker *worker, size_t 
     struct cistern_search *search = &worker->search;
     struct cistern_question question;
 
-    (void)err;
     if (!questions->foresee(questions->context, &question, worker, block->first + i))
         return CISTERN_OK;
     cistern_search_begin(search, &request->scorer, &question.point, request->k,
@@ -92,7 +95,7 @@ static cistern_status answer(void *context, struct cistern_worker *worker, size_
     cistern_status status =
         block->questions->step(block->questions->context, worker, block->first + i, err);
 
-    worker->errands = NULL;
+    worker->errands = nullptr;
     return status;
 }
 

@@ -63,19 +63,20 @@ static cistern_status digest_grain(void *context, size_t begin, size_t end, cist
 {
     const struct preparing *preparing = context;
     struct holder *holder = &preparing->holders[begin / preparing->grain];
-    struct cistern_digester digester = { 0 };
+    struct cistern_digester digester = {};
     cistern_status status = CISTERN_OK;
 
     holder->charge.budget = &preparing->collection->db->budget;
     /* An item that was stored when memory was emptier must still load. */
-    digester.charge.budget = cistern_is_copy(preparing->collection) ? NULL : holder->charge.budget;
+    digester.charge.budget =
+        cistern_is_copy(preparing->collection) ? nullptr : holder->charge.budget;
     for (size_t i = begin; i < end && status == CISTERN_OK; i++) {
         status = cistern_blame(err, digest_item(preparing, &digester, i, err), i);
         if (status == CISTERN_OK)
             status = cistern_charge_set(&holder->charge, digester.arena.capacity, err);
     }
     holder->arena = digester.arena;
-    digester.arena = (struct cistern_arena){ 0 };
+    digester.arena = (struct cistern_arena){};
     cistern_digester_free(&digester);
     return status;
 }
@@ -107,7 +108,7 @@ static cistern_status make_rows(struct cistern_rows **out, struct preparing *pre
                                   preparing->rows, shop, err);
     for (size_t i = 0; preparing->holders && i < n_grains; i++) {
         cistern_arena_free(&preparing->holders[i].arena);
-        cistern_charge_set(&preparing->holders[i].charge, 0, NULL);
+        cistern_charge_set(&preparing->holders[i].charge, 0, nullptr);
     }
     cistern_array_free(preparing->holders);
     cistern_array_free(preparing->rows);

@@ -105,7 +105,7 @@ static cistern_status try_all(struct trial *trial, bool exact, cistern_error *er
         return cistern_for_each(&trial->scope, trial->n, try_sample, trial, &trial->options.cancel,
                                 err);
     for (size_t i = 0; i < trial->n; i++)
-        CISTERN_TRY(try_sample(trial, NULL, i, err));
+        CISTERN_TRY(try_sample(trial, nullptr, i, err));
     return CISTERN_OK;
 }
 
@@ -135,7 +135,7 @@ static cistern_status sample_shards(struct cistern_collection *collection, void 
     CISTERN_TRY(cistern_request_for_search(&trial->request, collection, &trial->options, err));
     CISTERN_TRY(collection->db->cluster->sample(collection, &trial->moment, &view, &trial->options,
                                                 trial->n, err));
-    cistern_scope_over(&trial->scope, collection, view, NULL, NULL);
+    cistern_scope_over(&trial->scope, collection, view, nullptr, nullptr);
     cistern_view_free(view);
     return CISTERN_OK;
 }
@@ -144,15 +144,15 @@ cistern_status cistern_measure_recall(cistern *db, cistern_recall_report *out, c
                                       uint32_t samples, const cistern_search_options *options,
                                       cistern_error *err)
 {
-    struct trial trial = { .options = options ? *options : (cistern_search_options){ 0 },
+    struct trial trial = { .options = options ? *options : (cistern_search_options){},
                            .n = samples ? samples : DEFAULT_SAMPLES };
 
     if (samples > CISTERN_MAX_SAMPLES)
         return cistern_fail(err, CISTERN_EINVAL, "samples is %u, but the limit is %d", samples,
                             CISTERN_MAX_SAMPLES);
     CISTERN_TRY(db->cluster ? cistern_catalog_use(db, name, sample_shards, &trial, err)
-                            : cistern_open_search(db, &trial.scope, &trial.request, name, NULL, 0,
-                                                  options, err));
+                            : cistern_open_search(db, &trial.scope, &trial.request, name, nullptr,
+                                                  0, options, err));
     cistern_status status = run_trial(&trial, err);
 
     if (status == CISTERN_OK)

@@ -6,7 +6,7 @@ enum {
     DEFAULT_K = 10
 };
 
-#define DEFAULT_JACCARD_THRESHOLD 0.8
+static constexpr double DEFAULT_JACCARD_THRESHOLD = 0.8;
 
 /* A forest makes each item the set of its leaves, and counts those that two share exactly. */
 static cistern_status request_by_forest(struct cistern_request *request, cistern_error *err)

@@ -11,7 +11,7 @@ void cistern_shelf_init(struct cistern_shelf *shelf, cistern *db)
 
 void *cistern_shelf_take(struct cistern_shelf *shelf, size_t bytes, cistern_error *err)
 {
-    void *room = NULL;
+    void *room = nullptr;
 
     pthread_mutex_lock(&shelf->lock);
     if (cistern_charge_set(&shelf->charge, shelf->charge.bytes + bytes, err) == CISTERN_OK &&
@@ -24,7 +24,7 @@ void *cistern_shelf_take(struct cistern_shelf *shelf, size_t bytes, cistern_erro
 void cistern_shelf_clear(struct cistern_shelf *shelf)
 {
     cistern_arena_free(&shelf->arena);
-    cistern_charge_set(&shelf->charge, 0, NULL);
+    cistern_charge_set(&shelf->charge, 0, nullptr);
 }
 
 cistern_status cistern_results_new(struct cistern_owned_results **out, cistern *db, size_t n,
@@ -41,7 +41,7 @@ cistern_status cistern_results_new(struct cistern_owned_results **out, cistern *
         return CISTERN_ENOMEM;
     }
     for (size_t i = 0; i < n; i++)
-        results->answers[i] = cistern_empty_answer((cistern_match){ 0 });
+        results->answers[i] = cistern_empty_answer((cistern_match){});
     results->public = (cistern_results){ results->answers, n };
     *out = results;
     return CISTERN_OK;

@@ -68,11 +68,11 @@ cistern_status cistern_scope_gather(struct cistern_scope *out,
                                     struct cistern_collection *collection, cistern_text filter,
                                     const cistern_item *queries, size_t n, cistern_error *err)
 {
-    const struct cistern_cluster *cluster = n ? collection->db->cluster : NULL;
+    const struct cistern_cluster *cluster = n ? collection->db->cluster : nullptr;
     struct cistern_filter *parsed;
 
     CISTERN_TRY(cistern_filter_new(&parsed, filter, err));
-    struct cistern_view *view = cluster ? NULL : cistern_collection_view(collection);
+    struct cistern_view *view = cluster ? nullptr : cistern_collection_view(collection);
     cistern_status status =
         cluster ? cluster->gather(collection, &view, queries, n, err) : CISTERN_OK;
 
@@ -86,7 +86,7 @@ cistern_status cistern_scope_gather(struct cistern_scope *out,
 cistern_status cistern_scope_open(struct cistern_scope *out, struct cistern_collection *collection,
                                   cistern_text filter, cistern_error *err)
 {
-    return cistern_scope_gather(out, collection, filter, NULL, 0, err);
+    return cistern_scope_gather(out, collection, filter, nullptr, 0, err);
 }
 
 cistern_status cistern_scope_use_forest(struct cistern_scope *scope,
@@ -118,7 +118,7 @@ void cistern_scope_close(struct cistern_scope *scope)
     free(scope->leaves);
     cistern_view_free(scope->view);
     free(scope->passing);
-    *scope = (struct cistern_scope){ 0 };
+    *scope = (struct cistern_scope){};
 }
 
 static const uint64_t *skipped(const struct cistern_scope *scope, size_t part)
@@ -158,7 +158,7 @@ struct cistern_place *cistern_scope_list(const struct cistern_scope *scope, cist
 {
     struct cistern_place *places =
         cistern_array_new(&scope->db->budget, scope->count, sizeof *places, err);
-    struct cistern_place place = { 0 };
+    struct cistern_place place = {};
 
     for (size_t i = 0; places && cistern_scope_seek(scope, &place); place.row++)
         places[i++] = place;

@@ -34,16 +34,13 @@ static bool pays(const struct cistern_segment *asking, const struct cistern_scop
 }
 
 /* A row that has copies, or no plan, must be asked. */
-static cistern_status plan_row(void *context, struct cistern_worker *worker, size_t row,
-                               cistern_error *err)
+static cistern_status plan_row(void *context, struct cistern_worker *, size_t row, cistern_error *)
 {
     const struct screening *screening = context;
     const struct cistern_segment *asking = screening->asking;
     struct cistern_point point = cistern_point_at(&asking->rows->points, row);
     struct cistern_depth *depth = &screening->depths[row];
 
-    (void)err;
-    (void)worker;
     depth->tables =
         cistern_minhash_depth(&depth->bits, asking->model, point.n, screening->request->threshold,
                               screening->request->recall);
@@ -56,17 +53,17 @@ cistern_status cistern_screen(struct cistern_depth **out, const struct cistern_s
                               const struct cistern_scope *searched,
                               const struct cistern_request *request, cistern_error *err)
 {
-    struct screening screening = { NULL, asking, request };
+    struct screening screening = { nullptr, asking, request };
     cistern *db = searched->db;
 
-    *out = NULL;
+    *out = nullptr;
     if (!pays(asking, searched, request))
         return CISTERN_OK;
     screening.depths = cistern_array_new(&db->budget, asking->rows->n, sizeof **out, err);
     if (!screening.depths)
         return CISTERN_ENOMEM;
     cistern_status status =
-        cistern_for_each(searched, asking->rows->n, plan_row, &screening, NULL, err);
+        cistern_for_each(searched, asking->rows->n, plan_row, &screening, nullptr, err);
 
     for (size_t i = 0; i < searched->view->n_parts && status == CISTERN_OK; i++)
         status = cistern_tables_join(screening.depths, asking->tables,

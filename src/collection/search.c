@@ -19,7 +19,7 @@ static cistern_status answer_query(void *context, struct cistern_worker *worker,
 
     CISTERN_TRY(cistern_blame(
         err, cistern_question_from(&question, worker, &batch->scope, &batch->queries[i], err), i));
-    question.room = batch->room ? batch->room + i * batch->request.k : NULL;
+    question.room = batch->room ? batch->room + i * batch->request.k : nullptr;
     return cistern_ask(&batch->scope, &batch->results->answers[i], &batch->results->shelf, worker,
                        &batch->request, &question, err);
 }
@@ -29,7 +29,7 @@ static bool foresee_query(void *context, struct cistern_question *out,
 {
     struct batch *batch = context;
 
-    return cistern_question_from(out, worker, &batch->scope, &batch->queries[i], NULL) ==
+    return cistern_question_from(out, worker, &batch->scope, &batch->queries[i], nullptr) ==
            CISTERN_OK;
 }
 
@@ -63,7 +63,7 @@ static cistern_status answer_queries(struct batch *batch, size_t n, const cister
 
     if (n > 1 && cistern_answers_are_full(&batch->scope, &batch->request))
         batch->room = cistern_shelf_take(&batch->results->shelf,
-                                         n * batch->request.k * sizeof *batch->room, NULL);
+                                         n * batch->request.k * sizeof *batch->room, nullptr);
     return cistern_ask_each(&questions, err);
 }
 
@@ -75,7 +75,7 @@ static cistern_status fetch_items(struct batch *batch, size_t n, const cistern_c
 
 static cistern_status run_batch(cistern *db, cistern_results **out, const char *name,
                                 const cistern_item *queries, size_t n,
-                                const cistern_search_options *options, __typeof__(fetch_items) *run,
+                                const cistern_search_options *options, typeof(fetch_items) *run,
                                 cistern_error *err)
 {
     struct batch batch = { .queries = queries };
@@ -85,7 +85,7 @@ static cistern_status run_batch(cistern *db, cistern_results **out, const char *
     cistern_status status = cistern_results_new(&batch.results, db, n, err);
     if (status == CISTERN_OK) {
         batch.results->views[0] = cistern_view_share(batch.scope.view);
-        status = run(&batch, n, options ? &options->cancel : NULL, err);
+        status = run(&batch, n, options ? &options->cancel : nullptr, err);
     }
     cistern_scope_close(&batch.scope);
     return cistern_results_give(out, batch.results, status);
@@ -105,8 +105,9 @@ cistern_status cistern_check_queries(cistern *db, const char *name, const cister
 {
     struct batch batch = { .queries = queries };
 
-    CISTERN_TRY(cistern_open_search(db, &batch.scope, &batch.request, name, queries, n, NULL, err));
-    cistern_status status = cistern_for_each(&batch.scope, n, check_query, &batch, NULL, err);
+    CISTERN_TRY(
+        cistern_open_search(db, &batch.scope, &batch.request, name, queries, n, nullptr, err));
+    cistern_status status = cistern_for_each(&batch.scope, n, check_query, &batch, nullptr, err);
     cistern_scope_close(&batch.scope);
     return status;
 }
@@ -114,5 +115,5 @@ cistern_status cistern_check_queries(cistern *db, const char *name, const cister
 cistern_status cistern_get(cistern *db, cistern_results **out, const char *name, cistern_text id,
                            cistern_error *err)
 {
-    return run_batch(db, out, name, &(cistern_item){ .id = id }, 1, NULL, fetch_items, err);
+    return run_batch(db, out, name, &(cistern_item){ .id = id }, 1, nullptr, fetch_items, err);
 }

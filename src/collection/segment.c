@@ -17,7 +17,7 @@ enum {
 /* A collection whose stated threshold is this high does without postings, except in segments of
  * few tokens. Below it, tables give so many candidates that postings are often quicker.
  * A device that was asked for by name needs them too. */
-#define TABLES_SUFFICE 0.75
+static constexpr double TABLES_SUFFICE = 0.75;
 enum {
     FEW_TOKENS = 1 << 18,
     FEW_SPILLED_TOKENS = 1 << 16
@@ -52,7 +52,7 @@ static struct layout layout_for(const struct cistern_rows *rows,
                 cistern_backend_policy(blueprint->backend) != CISTERN_EVERY_BATCH;
 
     if (grade == CISTERN_UNINDEXED)
-        return (struct layout){ 0 };
+        return (struct layout){};
 
     bool affords_keys = grade >= (dense ? CISTERN_FINISHED : CISTERN_QUICK);
     return (struct layout){
@@ -101,7 +101,7 @@ static cistern_status hash_rows(uint32_t *keys, const struct cistern_segment *se
             cistern_points_slice(&rows->points, begin, CISTERN_MIN(begin + slice, rows->n));
 
         CISTERN_TRY(cistern_backend_hash(blueprint->backend,
-                                         keys + begin * segment->model->index.tables, NULL,
+                                         keys + begin * segment->model->index.tables, nullptr,
                                          segment->model, &points, blueprint->shop.team, err));
         cistern_rows_evict(rows);
     }
@@ -112,7 +112,7 @@ static cistern_status build_indexes(struct cistern_segment *segment, struct layo
                                     const uint32_t *keys, const struct cistern_workshop *shop,
                                     cistern_error *err)
 {
-    const uint32_t *homes = keys && segment->model->family == &cistern_pooler ? keys : NULL;
+    const uint32_t *homes = keys && segment->model->family == &cistern_pooler ? keys : nullptr;
     const struct cistern_rows *rows = segment->rows;
     const struct cistern_copies *copies = &segment->copies;
 
@@ -135,7 +135,7 @@ static cistern_status build(struct cistern_segment *segment, struct layout layou
                             const struct cistern_blueprint *blueprint, cistern_error *err)
 {
     const struct cistern_workshop *shop = &blueprint->shop;
-    uint32_t *keys = NULL;
+    uint32_t *keys = nullptr;
 
     if (!layout.cells && !layout.postings && !layout.hashed)
         return CISTERN_OK;
@@ -218,5 +218,5 @@ void cistern_segment_free(struct cistern_segment *segment)
 
 const struct cistern_model *cistern_segment_model(const struct cistern_segment *segment)
 {
-    return segment->tables || segment->curve ? segment->model : NULL;
+    return segment->tables || segment->curve ? segment->model : nullptr;
 }

@@ -81,7 +81,7 @@ struct cistern_request {
 };
 
 /* Beyond this recall only exact search can make the promise. */
-#define CISTERN_MOST_APPROXIMATE 0.999
+static constexpr double CISTERN_MOST_APPROXIMATE = 0.999;
 
 static inline bool cistern_request_is_exact(const struct cistern_request *request)
 {

@@ -91,7 +91,7 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
 {
     /* For any data: a normal error passes this many sigmas a third as often as `misses`. */
     struct cistern_effort safe = { INFINITY, sqrt(-2 * log(misses)) - 0.3 };
-    const struct cistern_curve *curve = segment->tables ? NULL : segment->curve;
+    const struct cistern_curve *curve = segment->tables ? nullptr : segment->curve;
 
     if (curve && segment->model->index.probes < segment->cells->n_cells)
         safe.most_cells = segment->model->index.probes;

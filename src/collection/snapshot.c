@@ -26,7 +26,7 @@ static cistern_status add_forest(cistern_snapshot *snapshot, struct cistern_coll
                                  cistern_error *err)
 {
     struct cistern_model *forest = cistern_collection_forest(collection);
-    struct cistern_buffer saved = { 0 };
+    struct cistern_buffer saved = {};
 
     if (!forest)
         return CISTERN_OK;
@@ -34,7 +34,7 @@ static cistern_status add_forest(cistern_snapshot *snapshot, struct cistern_coll
     if (status == CISTERN_OK) {
         cistern_snapshot_write_classifier(snapshot->writer, &snapshot->piece,
                                           (cistern_text){ saved.data, saved.size });
-        cistern_charge_set(&snapshot->charge, forest->bytes, NULL);
+        cistern_charge_set(&snapshot->charge, forest->bytes, nullptr);
     }
     cistern_buffer_free(&saved);
     cistern_model_free(forest);
@@ -45,7 +45,7 @@ static cistern_status begin_snapshot(struct cistern_collection *collection, void
                                      cistern_error *err)
 {
     cistern_snapshot *snapshot = context;
-    struct cistern_buffer state = { 0 };
+    struct cistern_buffer state = {};
 
     CISTERN_TRY(cistern_export_collection(collection, &snapshot->items, err));
 
@@ -109,7 +109,7 @@ void cistern_snapshot_free(cistern_snapshot *snapshot)
         return;
     cistern_snapshot_writer_free(snapshot->writer);
     cistern_buffer_free(&snapshot->piece);
-    cistern_charge_set(&snapshot->charge, 0, NULL);
+    cistern_charge_set(&snapshot->charge, 0, nullptr);
     cistern_cursor_free(snapshot->items);
     free(snapshot);
 }
@@ -131,7 +131,7 @@ static cistern_status in_use(const char *name, cistern_error *err)
 
 static cistern_status check_unused(cistern *db, const char *name, cistern_error *err)
 {
-    struct cistern_collection *existing = NULL;
+    struct cistern_collection *existing = nullptr;
     cistern_status status = cistern_catalog_find(db, &existing, name, err);
 
     if (!existing && !db->cluster)
@@ -152,7 +152,7 @@ cistern_status cistern_restore_new(cistern *db, cistern_restore **out, const cha
         CISTERN_TRY(check_unused(db, name, err));
 
     cistern_restore *restore = calloc(1, sizeof *restore);
-    if (restore && cistern_collection_new(&restore->collection, db, name, NULL) == CISTERN_OK) {
+    if (restore && cistern_collection_new(&restore->collection, db, name, nullptr) == CISTERN_OK) {
         struct cistern_loader loader = cistern_loader_for(restore->collection);
 
         restore->collection->phase = CISTERN_RESTORING;
@@ -218,7 +218,7 @@ static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_
 
     CISTERN_TRY(cistern_snapshot_feed_end(restore->reader, err));
     if (db->cluster)
-        return finish_on_node(restore, count ? count : &(uint64_t){ 0 }, err);
+        return finish_on_node(restore, count ? count : &(uint64_t){}, err);
     /* There may be no room for the index until the replaced collection has gone. */
     cistern_status indexed = cistern_load_finish(restore->collection, err);
     if (indexed != CISTERN_OK && indexed != CISTERN_ENOMEM)
@@ -235,7 +235,7 @@ static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_
     pthread_mutex_unlock(&db->naming);
     cistern_collection_free(existing);
     if (status == CISTERN_OK && indexed != CISTERN_OK &&
-        cistern_upkeep_finish(restore->collection, NULL) != CISTERN_OK)
+        cistern_upkeep_finish(restore->collection, nullptr) != CISTERN_OK)
         cistern_upkeep_after_write(restore->collection);
     if (status == CISTERN_OK && count)
         *count = restored;
@@ -258,9 +258,9 @@ void cistern_restore_free(cistern_restore *restore)
 
     /* If this fails, the store removes the nameless rows later. */
     if (abandoned && collection->db->cluster)
-        collection->db->cluster->drop(collection->db, collection->name.text, NULL);
+        collection->db->cluster->drop(collection->db, collection->name.text, nullptr);
     else if (abandoned && collection->committed)
-        cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, NULL);
+        cistern_collection_commit(collection, (struct cistern_commit){ .drop = true }, nullptr);
     cistern_snapshot_reader_free(restore->reader);
     cistern_collection_free(collection);
     free(restore);

@@ -55,7 +55,7 @@ static cistern_status survey_vectors(struct survey *survey, cistern_error *err)
     const struct cistern_scope *scope = &survey->scope;
     const float **vectors =
         cistern_array_new(&scope->db->budget, scope->count, sizeof *vectors, err);
-    struct cistern_place place = { 0 };
+    struct cistern_place place = {};
 
     if (!vectors)
         return CISTERN_ENOMEM;
@@ -83,7 +83,7 @@ static cistern_status survey_sizes(const struct survey *survey, cistern_error *e
     const struct cistern_scope *scope = &survey->scope;
     size_t n = scope->count, total = 0, least = SIZE_MAX, most = 0;
     float *sizes = cistern_array_new(&scope->db->budget, 2 * n, sizeof *sizes, err);
-    struct cistern_place place = { 0 };
+    struct cistern_place place = {};
 
     if (!sizes)
         return CISTERN_ENOMEM;
@@ -121,12 +121,13 @@ static cistern_status make_stats(struct survey *survey, cistern_error *err)
     if (!stats)
         return CISTERN_ENOMEM;
     *stats = (cistern_stats){ scope->shape.type, scope->count, (uint32_t)dim };
-    *cloud = (struct cistern_cloud){ scope->db, NULL, scope->count, dim, &survey->options.cancel };
+    *cloud =
+        (struct cistern_cloud){ scope->db, nullptr, scope->count, dim, &survey->options.cancel };
     stats->mean = cloud->mean = (double *)(stats + 1);
     stats->variance = cloud->variance = cloud->mean + dim;
     stats->median = cloud->median = cloud->variance + dim;
     stats->stdev = survey->stdev = cloud->median + dim;
-    stats->matrix = survey->matrix = cells ? survey->stdev + dim : NULL;
+    stats->matrix = survey->matrix = cells ? survey->stdev + dim : nullptr;
     if (scope->count == 0)
         return CISTERN_OK;
     return dim ? survey_vectors(survey, err) : survey_sizes(survey, err);
@@ -152,14 +153,14 @@ static cistern_status open_survey(struct cistern_collection *collection, void *c
     struct survey *survey = context;
 
     CISTERN_TRY(check_matrix(&collection->shape, survey->options.matrix, err));
-    return cistern_scope_gather(&survey->scope, collection, survey->options.filter, NULL,
+    return cistern_scope_gather(&survey->scope, collection, survey->options.filter, nullptr,
                                 CISTERN_EVERY_ITEM, err);
 }
 
 cistern_status cistern_get_stats(cistern *db, cistern_stats **out, const char *name,
                                  const cistern_stats_options *options, cistern_error *err)
 {
-    struct survey survey = { .options = options ? *options : (cistern_stats_options){ 0 } };
+    struct survey survey = { .options = options ? *options : (cistern_stats_options){} };
     cistern_status status = cistern_catalog_use(db, name, open_survey, &survey, err);
 
     if (status == CISTERN_OK)

@@ -66,11 +66,10 @@ static cistern_status find_classes(struct lesson *lesson, cistern_error *err)
 }
 
 /* Items without a label come last. */
-static cistern_status rank_items(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status rank_items(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct lesson *lesson = context;
 
-    (void)err;
     for (size_t i = begin; i < end; i++) {
         uint64_t label = lesson->classes.of_rows[i];
         uint64_t hash = cistern_id_hash(cistern_view_row(lesson->scope.view, lesson->places[i]).id);
@@ -82,11 +81,10 @@ static cistern_status rank_items(void *context, size_t begin, size_t end, cister
     return CISTERN_OK;
 }
 
-static cistern_status fetch_examples(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status fetch_examples(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct lesson *lesson = context;
 
-    (void)err;
     for (size_t at = begin; at < end; at++) {
         uint32_t i = lesson->order[at].row;
 
@@ -138,7 +136,7 @@ static cistern_status learn(struct lesson *lesson, struct cistern_collection *co
                             "a forest learns from dense vectors, but this collection holds %s "
                             "items; classify works on those without training",
                             cistern_type_name(settings.type));
-    CISTERN_TRY(cistern_scope_gather(&lesson->scope, collection, options->filter, NULL,
+    CISTERN_TRY(cistern_scope_gather(&lesson->scope, collection, options->filter, nullptr,
                                      CISTERN_EVERY_ITEM, err));
     CISTERN_TRY(find_classes(lesson, err));
     CISTERN_TRY(list_examples(lesson, err));
@@ -173,10 +171,11 @@ static cistern_status train(struct cistern_collection *collection, void *context
 cistern_status cistern_train(cistern *db, cistern_training_report *out, const char *name,
                              const cistern_train_options *options, cistern_error *err)
 {
-    CISTERN_TRY(cistern_check_label_field(options ? options->label : NULL, err));
+    CISTERN_TRY(cistern_check_label_field(options ? options->label : nullptr, err));
     if (options->trees > CISTERN_MAX_TREES || options->depth > CISTERN_MAX_DEPTH)
         return cistern_fail(err, CISTERN_EINVAL,
                             "a forest has at most %d trees, of depth %d at most", CISTERN_MAX_TREES,
                             CISTERN_MAX_DEPTH);
-    return cistern_catalog_change(db, name, NULL, train, &(struct training){ options, out }, err);
+    return cistern_catalog_change(db, name, nullptr, train, &(struct training){ options, out },
+                                  err);
 }

@@ -5,8 +5,11 @@
 #include "collection/catalog.h"
 #include "collection/merge.h"
 
-#define PAUSE_SECONDS 0.2 /* Without a write, after which a collection counts as quiet. */
-#define RETRY_SECONDS 2.0 /* After a merge fails. */
+/* Without a write, after which a collection counts as quiet. */
+static constexpr double PAUSE_SECONDS = 0.2;
+
+/* After a merge fails. */
+static constexpr double RETRY_SECONDS = 2.0;
 
 enum {
     SMALL_BYTES = 2 << 20, /* The most that a writer merges, in a millisecond or two. */
@@ -187,7 +190,7 @@ void cistern_upkeep_after_write(struct cistern_collection *collection)
         choose(&job, collection, n_parts, &tidy)) {
         job.grade = collection->phase == CISTERN_SERVING ? job.grade : CISTERN_UNINDEXED;
         /* The write is safe already. If this fails, the background thread tries again. */
-        do_job(collection, &job, collection->db->team, NULL);
+        do_job(collection, &job, collection->db->team, nullptr);
     }
     pthread_mutex_unlock(&collection->lock);
     wake(&collection->db->upkeep);
@@ -233,7 +236,7 @@ void cistern_upkeep_before_walk(struct cistern_collection *collection)
     cistern_view_free(view);
     /* If this fails, the walk is only slower. */
     if (unfinished >= WORTH_FINISHING && unfinished > count / 8)
-        cistern_upkeep_finish(collection, NULL);
+        cistern_upkeep_finish(collection, nullptr);
 }
 
 cistern_status cistern_optimize(cistern *db, const char *name, cistern_error *err)
@@ -265,7 +268,7 @@ static bool tend(struct cistern_collection *collection)
     if (now >= collection->rest_until &&
         choose(&job, collection, collection->view->n_parts, policy))
         status = do_job(collection, &job, team, &error);
-    cistern_team_heed(team, NULL);
+    cistern_team_heed(team, nullptr);
     pthread_mutex_unlock(&collection->lock);
     if (status != CISTERN_OK && status != CISTERN_ECANCELLED && !failed_before)
         cistern_log(&collection->db->log, "cannot optimize collection \"%s\" for now: %s",
@@ -275,9 +278,9 @@ static bool tend(struct cistern_collection *collection)
 
 static bool tend_all(cistern *db)
 {
-    cistern_name *names = NULL;
+    cistern_name *names = nullptr;
     size_t n = 0;
-    bool more = cistern_catalog_list(db, &names, &n, NULL) != CISTERN_OK;
+    bool more = cistern_catalog_list(db, &names, &n, nullptr) != CISTERN_OK;
 
     for (size_t i = 0; i < n; i++) {
         struct cistern_collection *collection = cistern_catalog_peek(db, names[i].text);
@@ -323,12 +326,12 @@ static void *keep_up(void *argument)
         upkeep->wanted |= more;
     }
     pthread_mutex_unlock(&upkeep->lock);
-    return NULL;
+    return nullptr;
 }
 
 cistern_status cistern_upkeep_start(cistern *db, cistern_error *err)
 {
-    db->upkeep.started = pthread_create(&db->upkeep.thread, NULL, keep_up, db) == 0;
+    db->upkeep.started = pthread_create(&db->upkeep.thread, nullptr, keep_up, db) == 0;
     return db->upkeep.started ? CISTERN_OK
                               : cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
 }
@@ -342,5 +345,5 @@ void cistern_upkeep_stop(cistern *db)
     db->upkeep.closing = true;
     pthread_cond_signal(&db->upkeep.woken);
     pthread_mutex_unlock(&db->upkeep.lock);
-    pthread_join(db->upkeep.thread, NULL);
+    pthread_join(db->upkeep.thread, nullptr);
 }

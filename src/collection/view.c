@@ -19,12 +19,12 @@ struct cistern_view *cistern_view_splice(const struct cistern_view *view, size_t
     struct cistern_view *draft = malloc(sizeof *draft + (n + 1) * sizeof *draft->parts);
 
     if (!draft)
-        return NULL;
+        return nullptr;
     atomic_init(&draft->refs, 1);
     draft->n_parts = 0;
     for (size_t i = 0; i <= n; i++) {
         if (i == begin && segment)
-            add_part(draft, (struct cistern_part){ segment, NULL, segment->rows->n });
+            add_part(draft, (struct cistern_part){ segment, nullptr, segment->rows->n });
         if (i < n && (i < begin || i >= end))
             add_part(draft, view->parts[i]);
     }
@@ -144,5 +144,5 @@ const struct cistern_segment *cistern_view_main(const struct cistern_view *view)
     for (size_t i = 1; i < view->n_parts; i++)
         if (view->parts[i].n_live > largest->n_live)
             largest = &view->parts[i];
-    return view->n_parts ? largest->segment : NULL;
+    return view->n_parts ? largest->segment : nullptr;
 }

@@ -31,7 +31,7 @@ struct cistern_place {
 
 static inline const uint64_t *cistern_dead_rows(const struct cistern_part *part)
 {
-    return part->dead ? part->dead->bits : NULL;
+    return part->dead ? part->dead->bits : nullptr;
 }
 
 /* Whether the row is live. It may be CISTERN_NO_ROW. */

@@ -87,12 +87,11 @@ static struct cistern_question question_of(const cistern_cursor *cursor, const s
     return question;
 }
 
-static bool foresee_slot(void *context, struct cistern_question *out, struct cistern_worker *worker,
+static bool foresee_slot(void *context, struct cistern_question *out, struct cistern_worker *,
                          size_t i)
 {
     const cistern_cursor *cursor = context;
 
-    (void)worker;
     *out = question_of(cursor, &cursor->block[i]);
     return !cursor->block[i].asked && read_mark(cursor, cursor->block[i].place) == UNMATCHED;
 }
@@ -127,12 +126,11 @@ static cistern_status ask_early(void *context, struct cistern_worker *worker, si
     return CISTERN_OK;
 }
 
-static cistern_status ask_late(void *context, struct cistern_worker *worker, size_t i,
+static cistern_status ask_late(void *context, struct cistern_worker *worker, size_t,
                                cistern_error *err)
 {
     cistern_cursor *cursor = context;
 
-    (void)i;
     cistern_shelf_clear(&cursor->late_shelf);
     CISTERN_TRY(cistern_check_cancel(&cursor->walk.cancel, err));
     return ask_slot(cursor, &cursor->block[cursor->at], &cursor->late_shelf, worker, err);
@@ -190,11 +188,11 @@ static cistern_status settle(cistern_cursor *cursor, const cistern_answer **answ
     struct slot *slot = &cursor->block[cursor->at];
     enum cistern_walk_kind kind = cursor->walk.kind;
 
-    *answer = NULL;
+    *answer = nullptr;
     if (read_mark(cursor, slot->place) == MATCHED)
         return CISTERN_OK;
     if (!slot->asked)
-        CISTERN_TRY(cistern_for_each(searched(cursor), 1, ask_late, cursor, NULL, err));
+        CISTERN_TRY(cistern_for_each(searched(cursor), 1, ask_late, cursor, nullptr, err));
     if (cursor->marks)
         claim_matches(cursor, &slot->answer);
     if (slot->answer.n_matches || kind == CISTERN_WALK_ITEMS || kind == CISTERN_WALK_GRAPH)
@@ -205,7 +203,7 @@ static cistern_status settle(cistern_cursor *cursor, const cistern_answer **answ
 cistern_status cistern_next(cistern_cursor *cursor, const cistern_answer **answer,
                             cistern_error *err)
 {
-    const cistern_answer *found = NULL;
+    const cistern_answer *found = nullptr;
 
     if (cursor->walk.relay)
         return cursor->walk.relay->next(cursor->walk.relay, answer, err);
@@ -241,7 +239,7 @@ static void plan_blocks(cistern_cursor *cursor)
     cursor->largest_block = CISTERN_MIN(LARGEST_BLOCK, MOST_MATCHES_A_BLOCK / k);
     cursor->room = cistern_array_new(&walk->scope.db->budget,
                                      CISTERN_MIN(walk->scope.count, cursor->largest_block) * k,
-                                     sizeof *cursor->room, NULL);
+                                     sizeof *cursor->room, nullptr);
 }
 
 static cistern_status equip(cistern_cursor *cursor, cistern_error *err)

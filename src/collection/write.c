@@ -37,7 +37,7 @@ static size_t replaced_bytes(const struct cistern_collection *collection)
     struct cistern_collection *replaced =
         collection->phase == CISTERN_RESTORING
             ? cistern_catalog_peek(collection->db, collection->name.text)
-            : NULL;
+            : nullptr;
 
     if (!replaced)
         return 0;
@@ -119,7 +119,7 @@ static cistern_status commit(const struct cistern_edit *edit, cistern_error *err
         give_keys(edit->collection, view->parts[i].segment->rows);
     /* Outside the budget, so that deleting works when memory is full. */
     additions.places =
-        cistern_view_list(view, &changes.n_puts, edit->n_stored_parts, view->n_parts, NULL, err);
+        cistern_view_list(view, &changes.n_puts, edit->n_stored_parts, view->n_parts, nullptr, err);
     if (!additions.places)
         return CISTERN_ENOMEM;
     if (changes.n_puts || changes.n_deletes)
@@ -132,11 +132,11 @@ static cistern_status commit(const struct cistern_edit *edit, cistern_error *err
 static bool write_group(struct cistern_collection *collection, struct cistern_turn *first,
                         const struct cistern_turn *end)
 {
-    struct cistern_buffer deleted_keys = { 0 };
+    struct cistern_buffer deleted_keys = {};
     cistern_error error;
 
     pthread_mutex_lock(&collection->writing);
-    struct cistern_edit edit = { collection, cistern_view_share(collection->view), NULL,
+    struct cistern_edit edit = { collection, cistern_view_share(collection->view), nullptr,
                                  &deleted_keys, collection->view->n_parts };
     bool dropped = atomic_load(&collection->dropped);
 
@@ -164,7 +164,7 @@ static bool write_group(struct cistern_collection *collection, struct cistern_tu
 
 static void write_together(void *collection, struct cistern_turn *turns)
 {
-    if (write_group(collection, turns, NULL) || !turns->next)
+    if (write_group(collection, turns, nullptr) || !turns->next)
         return;
     for (struct cistern_turn *turn = turns; turn; turn = turn->next)
         write_group(collection, turn, turn->next);
@@ -205,14 +205,13 @@ static cistern_status kill_namesakes(struct cistern_edit *edit, uint32_t part,
 }
 
 /* Goes a part at a time, so that the part's table of ids stays in the cache. */
-cistern_status cistern_replace_rows(struct cistern_edit *edit, void *context, cistern_error *err)
+cistern_status cistern_replace_rows(struct cistern_edit *edit, void *, cistern_error *err)
 {
     uint32_t last = (uint32_t)edit->before->n_parts;
     const struct cistern_rows *rows = edit->draft->parts[last].segment->rows;
-    uint64_t *hashes = cistern_array_new(NULL, rows->n, sizeof *hashes, err);
+    uint64_t *hashes = cistern_array_new(nullptr, rows->n, sizeof *hashes, err);
     cistern_status status = hashes ? CISTERN_OK : CISTERN_ENOMEM;
 
-    (void)context;
     for (uint32_t row = 0; row < rows->n && status == CISTERN_OK; row++) {
         cistern_text id = cistern_row_id(rows, row);
 
@@ -232,7 +231,7 @@ cistern_status cistern_write_rows(struct cistern_collection *collection,
     const struct cistern_cluster *cluster = collection->db->cluster;
 
     if (!cluster)
-        return cistern_write(collection, segment, cistern_replace_rows, NULL, err);
+        return cistern_write(collection, segment, cistern_replace_rows, nullptr, err);
 
     cistern_status status = cluster->amend(collection, &(struct cistern_amendment){ segment }, err);
     cistern_segment_free(segment);

@@ -48,7 +48,7 @@ static cistern_status gather_chunk(void *context, size_t begin, size_t end, cist
 {
     struct builder *builder = context;
     const struct cistern_metadata_rows *rows = builder->rows;
-    struct chunk chunk = { 0 };
+    struct chunk chunk = {};
     cistern_status status = CISTERN_OK;
 
     for (size_t row = begin; row < end && status == CISTERN_OK; row++) {

@@ -62,7 +62,7 @@ void cistern_field_clear(struct cistern_field *field)
     cistern_array_free(field->starts);
     cistern_array_free(field->rows);
     cistern_array_free(field->tree);
-    *field = (struct cistern_field){ 0 };
+    *field = (struct cistern_field){};
 }
 
 size_t cistern_field_bytes(const struct cistern_field *field)

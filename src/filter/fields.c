@@ -46,7 +46,7 @@ static void release(struct entry *entry)
 static bool shed(struct cistern_cache *cache)
 {
     struct cistern_fields *fields = (struct cistern_fields *)cache;
-    struct entry *dropped = NULL;
+    struct entry *dropped = nullptr;
 
     pthread_mutex_lock(&fields->lock);
     for (size_t at = fields->n_entries; at-- && !dropped;) {
@@ -58,7 +58,7 @@ static bool shed(struct cistern_cache *cache)
     }
     pthread_mutex_unlock(&fields->lock);
 
-    bool any = dropped != NULL;
+    bool any = dropped != nullptr;
     release(dropped);
     return any;
 }
@@ -69,9 +69,9 @@ struct cistern_fields *cistern_fields_new(cistern_metadata_reader *read, const v
     struct cistern_fields *fields = calloc(1, sizeof *fields);
 
     if (!fields)
-        return NULL;
+        return nullptr;
     fields->rows = (struct cistern_metadata_rows){ read, rows, n_rows, budget };
-    pthread_mutex_init(&fields->lock, NULL);
+    pthread_mutex_init(&fields->lock, nullptr);
     fields->cache.shed = shed;
     cistern_budget_add_cache(budget, &fields->cache);
     return fields;
@@ -117,9 +117,9 @@ static struct entry *new_entry(cistern_text name)
     struct entry *entry = calloc(1, sizeof *entry + name.size);
 
     if (!entry)
-        return NULL;
+        return nullptr;
     atomic_init(&entry->refs, 1);
-    pthread_mutex_init(&entry->building, NULL);
+    pthread_mutex_init(&entry->building, nullptr);
     entry->name_size = name.size;
     memcpy(entry->name, name.data, name.size);
     return entry;
@@ -128,7 +128,7 @@ static struct entry *new_entry(cistern_text name)
 /* Finds or adds the entry, puts it first, and gives a reference to it; or NULL. */
 static struct entry *take_entry(struct cistern_fields *fields, cistern_text name)
 {
-    struct entry *dropped = NULL;
+    struct entry *dropped = nullptr;
     size_t at = 0;
 
     pthread_mutex_lock(&fields->lock);
@@ -211,7 +211,7 @@ cistern_status cistern_fields_inherit(struct cistern_fields *fields, struct cist
     pthread_mutex_unlock(&older->lock);
 
     while (n--) {
-        const struct cistern_field *field = NULL;
+        const struct cistern_field *field = nullptr;
 
         if (status == CISTERN_OK && atomic_load(&wanted[n]->built) &&
             has_room_to_spare(fields->rows.budget))

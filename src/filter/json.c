@@ -52,7 +52,7 @@ static cistern_status explain(const json_error_t *error, const char *what, ciste
 cistern_status cistern_load_object(json_t **out, cistern_text text, size_t limit, const char *what,
                                    cistern_error *err)
 {
-    json_error_t error = { 0 };
+    json_error_t error = {};
 
     if (text.size > limit)
         return cistern_fail(err, CISTERN_EINVAL,
@@ -98,7 +98,7 @@ bool cistern_value_of(struct cistern_value *out, struct cistern_arena *strings, 
 
         *out =
             cistern_string_value(cistern_arena_copy(strings, json_string_value(json), size), size);
-        return out->string != NULL;
+        return out->string != nullptr;
     }
     if (json_is_integer(json))
         *out = cistern_integer_value(json_integer_value(json));

@@ -210,14 +210,14 @@ cistern_status cistern_filter_new(struct cistern_filter **out, cistern_text json
                                   cistern_error *err)
 {
     cistern_status status = CISTERN_OK;
-    json_t *object = NULL;
+    json_t *object = nullptr;
 
     if (json.data)
         CISTERN_TRY(cistern_load_object(&object, json, CISTERN_MAX_FILTER_BYTES, "a filter", err));
     if (json_object_size(object))
         status = parse(out, object, err);
     else
-        *out = NULL;
+        *out = nullptr;
     json_decref(object);
     return status;
 }

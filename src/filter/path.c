@@ -112,7 +112,7 @@ static struct cistern_value read_scalar(struct walk *walk)
     }
 
     json_t *json =
-        json_loadb(start, (size_t)(walk->at - start), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+        json_loadb(start, (size_t)(walk->at - start), JSON_DECODE_ANY | JSON_ALLOW_NUL, nullptr);
     if (!json || !cistern_value_of(&value, &walk->found->strings, json)) {
         walk->found->values.failed = true;
         value = cistern_string_value("", 0);
@@ -135,7 +135,7 @@ static void read_member(struct walk *walk, cistern_text path)
         read_value(walk, (cistern_text){ path.data + key.size + 1, path.size - key.size - 1 });
     } else {
         walk->exists = true;
-        read_value(walk, (cistern_text){ 0 });
+        read_value(walk, (cistern_text){});
     }
 }
 

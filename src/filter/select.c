@@ -148,7 +148,7 @@ static cistern_status select_group(const struct selection *selection, uint64_t *
     const struct cistern_node *node = group->children;
     bool any = group->test == CISTERN_ANY_OF;
     cistern_status status = select_node(selection, bits, &node);
-    uint64_t *other = NULL;
+    uint64_t *other = nullptr;
 
     while (status == CISTERN_OK && (node = node->next)) {
         if (any && only_adds(node)) {

@@ -48,14 +48,14 @@ static void study_cells(struct shape *row, const struct cistern_csv *csv, const 
         row->names_known |=
             wanted || item_field || cistern_names_alike(cell, cistern_text_of("id"));
         row->labelled |= wanted && i > 0 && before.size && before.data[before.size - 1] == ':';
-        row->has_number |= cistern_plain_number(&(double){ 0 }, cell);
+        row->has_number |= cistern_plain_number(&(double){}, cell);
     }
 }
 
 static cistern_status take_sample(struct cistern_csv *csv, struct sample *sample,
                                   struct cistern_reader *reader, cistern_error *err)
 {
-    struct cistern_place place = { 0 };
+    struct cistern_place place = {};
     bool after_gap = false;
 
     for (sample->n = 0; sample->n < SAMPLE_ROWS && place.bytes < SAMPLE_BYTES;) {
@@ -89,7 +89,7 @@ static bool heads_a_table(const struct sample *sample, size_t header)
  * only a gap lies between them. Gives the first row that may be the header. */
 static size_t pass_titles(const struct sample *sample)
 {
-    const struct shape *rows = sample->rows, *title = NULL;
+    const struct shape *rows = sample->rows, *title = nullptr;
     size_t first = 0;
 
     for (size_t i = 0; i < sample->n; i++) {
@@ -139,7 +139,7 @@ static bool is_hint(cistern_text line)
 
 static cistern_status take_hint(struct cistern_input *input, char *delimiters, cistern_error *err)
 {
-    struct cistern_place end = { 0 };
+    struct cistern_place end = {};
     cistern_text line;
 
     CISTERN_TRY(cistern_input_line(input, &line, &end, err));
@@ -213,7 +213,7 @@ static cistern_status try_delimiters(struct cistern_csv *csv, struct cistern_tab
 
         csv->delimiter = (unsigned char)*delimiter;
         CISTERN_TRY(take_sample(csv, &sample, reader, err));
-        CISTERN_TRY(cistern_input_line(&reader->input, &first, &(struct cistern_place){ 0 }, err));
+        CISTERN_TRY(cistern_input_line(&reader->input, &first, &(struct cistern_place){}, err));
 
         bool even = is_even(&sample, cistern_csv_count_cells(first, csv->delimiter, false));
         out->header = is_hint(first) || has_header(&sample, reader->options.field);
@@ -229,7 +229,7 @@ cistern_status cistern_csv_find_signs(struct cistern_table_signs *out,
 {
     struct cistern_csv csv = { .quoting = reader->options.quoting };
 
-    *out = (struct cistern_table_signs){ 0 };
+    *out = (struct cistern_table_signs){};
     cistern_status status = try_delimiters(&csv, out, reader, err);
     cistern_csv_free(&csv);
     return status;

@@ -42,9 +42,8 @@ static void add_cell(void *bytes, size_t size, void *context)
     }
 }
 
-static void end_row(int terminator, void *context)
+static void end_row(int, void *context)
 {
-    (void)terminator;
     ((struct cistern_csv *)context)->row_ended = true;
 }
 
@@ -57,7 +56,7 @@ static void start_row(struct cistern_csv *csv, unsigned char options, unsigned c
         csv_set_blk_size(&csv->parser, CELL_STEP);
         csv->started = true;
     }
-    csv_fini(&csv->parser, NULL, NULL, NULL);
+    csv_fini(&csv->parser, nullptr, nullptr, nullptr);
     csv_set_opts(&csv->parser, options | CSV_REPALL_NL);
     csv_set_delim(&csv->parser, csv->delimiter);
     csv_set_quote(&csv->parser, quote);
@@ -66,7 +65,7 @@ static void start_row(struct cistern_csv *csv, unsigned char options, unsigned c
     cistern_buffer_clear(&csv->ends);
     csv->n_cells = csv->n_filled = csv->width = 0;
     csv->found = csv->row_ended = false;
-    csv->fault = NULL;
+    csv->fault = nullptr;
 }
 
 static bool feed(struct cistern_csv *csv, const char *bytes, size_t size)
@@ -82,7 +81,7 @@ static cistern_status feed_lines(struct cistern_csv *csv, struct cistern_input *
 
     for (; most > 0 && !csv->row_ended; most--) {
         CISTERN_TRY(cistern_input_line(input, &line, place, err));
-        csv->found |= line.data != NULL;
+        csv->found |= line.data != nullptr;
         if (!line.data || !feed(csv, line.data, line.size) || !feed(csv, "\n", 1))
             break;
         if (place->bytes > CISTERN_MAX_RECORD_BYTES / 2) /* Surely a quote was left open. */

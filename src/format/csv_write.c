@@ -16,7 +16,7 @@ static bool is_signed_number(cistern_text cell)
     while (at < end && memchr(allowed, *at, sizeof allowed - 1))
         at++;
     return (at == end && (*cell.data == '-' || *cell.data == '+')) ||
-           cistern_parse_float(&(float){ 0 }, cell.data, end) == end;
+           cistern_parse_float(&(float){}, cell.data, end) == end;
 }
 
 /* Spreadsheets look past leading white space, and some take the full-width signs too. */
@@ -34,7 +34,7 @@ static bool is_formula(cistern_text cell)
 static bool needs_quotes(cistern_text cell)
 {
     for (size_t i = 0; i < cell.size; i++)
-        if (cell.data[i] < '0' ? strchr(",\"\t\r\n", cell.data[i]) != NULL : cell.data[i] == ';')
+        if (cell.data[i] < '0' ? strchr(",\"\t\r\n", cell.data[i]) != nullptr : cell.data[i] == ';')
             return true;
     return cell.data[0] == ' ' || cell.data[cell.size - 1] == ' ';
 }

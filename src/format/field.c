@@ -89,7 +89,7 @@ static cistern_status choose_default(size_t *out, const cistern_text *names, siz
             n_found++;
         }
     }
-    return n_found == 1 || n == 1 ? CISTERN_OK : cistern_refuse_field(names, n, NULL, err);
+    return n_found == 1 || n == 1 ? CISTERN_OK : cistern_refuse_field(names, n, nullptr, err);
 }
 
 cistern_status cistern_choose_field(size_t *out, const cistern_text *names, size_t n,

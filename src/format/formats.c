@@ -19,7 +19,7 @@ const struct cistern_format *cistern_format_named(const char *name)
         if (strcasecmp(name, formats[i]->name) == 0 ||
             strcasestr(formats[i]->extensions, extension))
             return formats[i];
-    return NULL;
+    return nullptr;
 }
 
 static const struct cistern_format *format_of_path(const char *path)
@@ -31,7 +31,7 @@ static const struct cistern_format *format_of_path(const char *path)
         size -= 3;
     const char *dot = memrchr(path, '.', size);
     if (!dot)
-        return NULL;
+        return nullptr;
     snprintf(extension, sizeof extension, "%.*s", (int)(path + size - dot - 1), dot + 1);
     return cistern_format_named(extension);
 }
@@ -90,7 +90,7 @@ static cistern_status guess_format(struct cistern_reader *reader, cistern_text s
     else if (names_a_field)
         reader->format = &cistern_csv_format;
     else
-        return tell_table_from_lines(reader, by_name != NULL, err);
+        return tell_table_from_lines(reader, by_name != nullptr, err);
     return CISTERN_OK;
 }
 

@@ -79,7 +79,7 @@ static cistern_status start_reading(struct cistern_input *input, cistern_error *
     if (!input->gzipped)
         return CISTERN_OK;
     input->packed = input->window;
-    input->window = (struct cistern_buffer){ 0 };
+    input->window = (struct cistern_buffer){};
     input->gzip.next_in = (Bytef *)input->packed.data;
     input->gzip.avail_in = (uInt)input->packed.size;
     return inflateInit2(&input->gzip, GZIP_ONLY + MAX_WBITS) == Z_OK ? CISTERN_OK
@@ -234,7 +234,7 @@ cistern_status cistern_input_line(struct cistern_input *input, cistern_text *out
     if (seen.size > CISTERN_MAX_RECORD_BYTES)
         return cistern_fail(err, CISTERN_EINVAL, "the record passes the limit of %d MiB",
                             CISTERN_MAX_RECORD_BYTES >> 20);
-    *out = (cistern_text){ 0 };
+    *out = (cistern_text){};
     if (seen.size == place->bytes)
         return CISTERN_OK;
 

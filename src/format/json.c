@@ -96,7 +96,7 @@ cistern_status cistern_json_end(struct cistern_json *json)
 
 void *cistern_json_take(struct cistern_json *json, size_t size)
 {
-    void *memory = json->status ? NULL : cistern_arena_take(json->arena, size);
+    void *memory = json->status ? nullptr : cistern_arena_take(json->arena, size);
 
     if (!memory && !json->status)
         cistern_json_stop(json, cistern_no_memory(json->err));
@@ -163,7 +163,7 @@ static cistern_text pass_string(struct cistern_json *json, bool *escaped)
         pass_special(json);
     }
     fail_syntax(json, "a closing quote");
-    return (cistern_text){ 0 };
+    return (cistern_text){};
 }
 
 cistern_text cistern_json_string(struct cistern_json *json, const char *what)
@@ -171,7 +171,7 @@ cistern_text cistern_json_string(struct cistern_json *json, const char *what)
     bool escaped = false;
 
     if (!cistern_json_expect(json, CISTERN_JSON_STRING, what))
-        return (cistern_text){ 0 };
+        return (cistern_text){};
     cistern_text written = pass_string(json, &escaped);
     if (!escaped)
         return written;
@@ -265,7 +265,7 @@ bool cistern_json_field(struct cistern_json *json, struct cistern_json_fields *f
 
 static void pass_number(struct cistern_json *json)
 {
-    const char *end = cistern_parse_float(&(float){ 0 }, json->at, json->end);
+    const char *end = cistern_parse_float(&(float){}, json->at, json->end);
 
     if (end)
         json->at = end;
@@ -283,7 +283,7 @@ static void pass_value(struct cistern_json *json, unsigned depth)
                               CISTERN_MAX_NESTING);
         cistern_json_enter(json, kind, "a value");
         while (kind == CISTERN_JSON_ARRAY ? cistern_json_element(json)
-                                          : cistern_json_member(json, NULL))
+                                          : cistern_json_member(json, nullptr))
             pass_value(json, depth + 1);
     } else if (kind == CISTERN_JSON_STRING) {
         pass_string(json, &(bool){ false });
@@ -301,7 +301,7 @@ cistern_text cistern_json_skip(struct cistern_json *json)
     const char *start = json->at;
 
     pass_value(json, 0);
-    return json->status ? (cistern_text){ 0 } : (cistern_text){ start, (size_t)(json->at - start) };
+    return json->status ? (cistern_text){} : (cistern_text){ start, (size_t)(json->at - start) };
 }
 
 /* ---- Arrays of numbers ---- */
@@ -310,7 +310,7 @@ cistern_text cistern_json_skip(struct cistern_json *json)
 static void *enter_numbers(struct cistern_json *json, const char *what)
 {
     if (!cistern_json_enter(json, CISTERN_JSON_ARRAY, what))
-        return NULL;
+        return nullptr;
     const char *at = json->at, *closing = memchr(at, ']', (size_t)(json->end - at));
     const char *end = closing ? closing : json->end;
     size_t commas = 0;
@@ -349,11 +349,11 @@ static inline bool take_number(struct cistern_json *json, float *out, size_t ind
         expect_number(json, index, what);
         pass_number(json);
     }
-    return end != NULL;
+    return end != nullptr;
 }
 
-__attribute__((flatten)) const float *cistern_json_floats(struct cistern_json *json, size_t *n,
-                                                          const char *what)
+[[gnu::flatten]]
+const float *cistern_json_floats(struct cistern_json *json, size_t *n, const char *what)
 {
     float *values = enter_numbers(json, what);
     size_t count = 0;

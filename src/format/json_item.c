@@ -5,7 +5,7 @@
 #include <nettle/base64.h>
 #include <string.h>
 
-static const char *const item_fields[] = { CISTERN_ITEM_FIELDS, NULL };
+static const char *const item_fields[] = { CISTERN_ITEM_FIELDS, nullptr };
 
 const char *cistern_content_field(cistern_type type)
 {
@@ -69,7 +69,7 @@ static void read_base64(struct cistern_json *json, cistern_item *item)
 
 static void read_sparse(struct cistern_json *json, cistern_item *item)
 {
-    static const char *const names[] = { "indices", "values", NULL };
+    static const char *const names[] = { "indices", "values", nullptr };
     struct cistern_json_fields fields = { names };
     size_t n_indices = 0;
 
@@ -141,7 +141,7 @@ void cistern_json_item_field(struct cistern_json *json, cistern_item *item, unsi
 cistern_item cistern_json_item(struct cistern_json *json)
 {
     struct cistern_json_fields fields = { item_fields };
-    cistern_item item = { 0 };
+    cistern_item item = {};
 
     cistern_json_enter(json, CISTERN_JSON_OBJECT, "an item");
     while (cistern_json_field(json, &fields))

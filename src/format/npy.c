@@ -93,7 +93,7 @@ static cistern_status parse_type(struct cistern_npy *npy, cistern_text value, ci
 
 static cistern_status parse_shape(struct cistern_npy *npy, cistern_text value, cistern_error *err)
 {
-    uint64_t sizes[2] = { 0 }, size;
+    uint64_t sizes[2] = {}, size;
     size_t n = 0;
 
     take_any(&value, "([ ");
@@ -121,7 +121,7 @@ static cistern_status parse_shape(struct cistern_npy *npy, cistern_text value, c
 cistern_status cistern_npy_parse(struct cistern_npy *out, cistern_text header, cistern_error *err)
 {
     cistern_text order = value_of(header, "fortran_order");
-    struct cistern_npy npy = { 0 };
+    struct cistern_npy npy = {};
 
     CISTERN_TRY(parse_shape(&npy, value_of(header, "shape"), err));
     CISTERN_TRY(parse_type(&npy, value_of(header, "descr"), err));
@@ -177,8 +177,8 @@ static inline void convert(struct cistern_npy npy, unsigned width, float *out, c
         out[i] = number_of(load(bytes + i * width, width, npy.big_endian), npy.kind, width);
 }
 
-__attribute__((flatten)) void cistern_npy_convert(const struct cistern_npy *npy, float *out,
-                                                  const char *bytes, size_t rows)
+[[gnu::flatten]]
+void cistern_npy_convert(const struct cistern_npy *npy, float *out, const char *bytes, size_t rows)
 {
     size_t n = rows * npy->dim;
 

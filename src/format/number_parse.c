@@ -4,7 +4,6 @@
 
 #include <endian.h>
 #include <float.h>
-#include <stdbool.h>
 #include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,7 +68,7 @@ static const char *take_fraction(struct decimal *number, const char *start, cons
         at += take_word(&number->digits, at);
     at = take_digits(number, at, end);
     number->exponent -= at - start;
-    return at > start ? at : NULL;
+    return at > start ? at : nullptr;
 }
 
 static const char *take_exponent(struct decimal *number, const char *at, const char *end)
@@ -79,7 +78,7 @@ static const char *take_exponent(struct decimal *number, const char *at, const c
 
     at += at < end && (*at == '-' || *at == '+');
     if (!is_digit(at, end))
-        return NULL;
+        return nullptr;
     for (; is_digit(at, end); at++)
         if (value < HUGE_EXPONENT)
             value = value * 10 + (*at - '0');
@@ -126,7 +125,7 @@ static float round_slowly(struct decimal number, const char *at, const char *end
     for (; number.digits; number.digits /= 10)
         number.exponent++;
     snprintf(copy + size, sizeof copy - size, "e%lld", (long long)number.exponent);
-    return strtof(copy, NULL);
+    return strtof(copy, nullptr);
 }
 
 const char *cistern_parse_float(float *out, const char *at, const char *end)
@@ -134,18 +133,18 @@ const char *cistern_parse_float(float *out, const char *at, const char *end)
     static const float signs[] = { 1, -1 }; /* A branch on the sign would be a coin toss. */
     bool negative = at < end && *at == '-';
     const char *start = at + negative;
-    struct decimal number = { 0 };
+    struct decimal number = {};
     float size;
 
     if (!is_digit(start, end))
-        return NULL;
+        return nullptr;
     at = *start == '0' ? start + 1 : take_digits(&number, start, end);
     if (at < end && *at == '.')
         at = take_fraction(&number, at + 1, end);
     if (at && at < end && (*at == 'e' || *at == 'E'))
         at = take_exponent(&number, at + 1, end);
     if (!at)
-        return NULL;
+        return nullptr;
     if (!round_quickly(&size, number))
         size = round_slowly(number, start, at);
     *out = size * signs[negative];

@@ -6,7 +6,6 @@
 #include <endian.h>
 #include <float.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -190,7 +189,8 @@ static char *print_slowly(char *out, double value, struct precision precision)
     for (;; digits++) {
         int size = snprintf(out, CISTERN_NUMBER_ROOM - 1, "%.*g", digits, value);
 
-        if (digits >= precision.digits || (single ? strtof(out, NULL) : strtod(out, NULL)) == value)
+        if (digits >= precision.digits ||
+            (single ? strtof(out, nullptr) : strtod(out, nullptr)) == value)
             return out + size;
     }
 }
@@ -211,7 +211,8 @@ static inline char *print_real(char *out, double value, struct precision precisi
     return print_decimal(out, number);
 }
 
-__attribute__((flatten)) char *cistern_print_float(char *out, float value)
+[[gnu::flatten]]
+char *cistern_print_float(char *out, float value)
 {
     return print_real(out, value, (struct precision){ FLT_MANT_DIG, FLT_DECIMAL_DIG });
 }

@@ -126,7 +126,7 @@ static cistern_status read_numbers(cistern_item *item, cistern_text text,
         n_commas += text.data[i] == ',';
     }
     float *values = cistern_arena_take(arena, most * sizeof *values);
-    uint32_t *indices = sparse ? cistern_arena_take(arena, most * sizeof *indices) : NULL;
+    uint32_t *indices = sparse ? cistern_arena_take(arena, most * sizeof *indices) : nullptr;
     if (!values || (sparse && !indices))
         return cistern_no_memory(err);
 

@@ -43,7 +43,7 @@ static cistern_text *copy_cells(const struct cistern_csv *csv, size_t n,
     const char *bytes = cistern_arena_copy(arena, csv->bytes.data, csv->bytes.size);
 
     if (!cells || !bytes)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < n; i++) {
         cells[i] = (cistern_text){ bytes, cistern_csv_cell(csv, i).size };
         bytes += cells[i].size;
@@ -125,7 +125,7 @@ static cistern_status next_row(struct cistern_reader *reader, struct cistern_pla
     struct cistern_csv *csv = &((struct table *)reader->state)->csv;
 
     for (;;) {
-        *end = (struct cistern_place){ 0 };
+        *end = (struct cistern_place){};
         CISTERN_TRY(cistern_csv_row(csv, &reader->input, end, err));
         if (!csv->found)
             return CISTERN_OK;
@@ -202,7 +202,7 @@ static cistern_status read_header(struct cistern_reader *reader, cistern_error *
     struct table *table = reader->state;
     struct cistern_csv *csv = &table->csv;
     unsigned char usual = reader->format == &cistern_tsv_format ? '\t' : ',';
-    struct cistern_place above, end = { 0 };
+    struct cistern_place above, end = {};
     struct cistern_file_record header;
 
     CISTERN_TRY(cistern_input_begin_text(&reader->input, err));

@@ -66,7 +66,7 @@ static cistern_status choose_keys(struct cistern_reader *reader, const cistern_t
 static cistern_status study_first(struct cistern_reader *reader, cistern_text line,
                                   cistern_error *err)
 {
-    struct cistern_buffer keys = { 0 };
+    struct cistern_buffer keys = {};
 
     line.data = cistern_arena_copy(&reader->arena, line.data, line.size);
     cistern_status status =
@@ -156,7 +156,7 @@ static cistern_status lift_nested(struct cistern_reader *reader, struct cistern_
 {
     struct jsonl *jsonl = reader->state;
     struct cistern_json json = cistern_json_begin(jsonl->nested, arena, err);
-    struct cistern_buffer staying = { 0 };
+    struct cistern_buffer staying = {};
     size_t n = jsonl->keys.size / sizeof(cistern_text);
 
     if (n > 0)
@@ -215,8 +215,8 @@ static cistern_status read_line(struct cistern_reader *reader, cistern_item *ite
 
     if (!jsonl->field.data)
         CISTERN_TRY(study_first(reader, line, err));
-    *item = (cistern_item){ 0 };
-    jsonl->nested = (cistern_text){ 0 };
+    *item = (cistern_item){};
+    jsonl->nested = (cistern_text){};
     cistern_buffer_clear(&jsonl->keys);
     cistern_buffer_clear(&reader->scratch);
 
@@ -260,7 +260,7 @@ static bool mend(struct cistern_buffer *out, cistern_text line)
     for (size_t at = 0, size; at < line.size; at += size) {
         cistern_text rest = { line.data + at, line.size - at };
         size_t escape = *rest.data == '\\'
-                            ? cistern_json_escape(&(int32_t){ 0 }, rest.data, rest.data + rest.size)
+                            ? cistern_json_escape(&(int32_t){}, rest.data, rest.data + rest.size)
                             : 0;
         size_t faulty = escape ? 0 : quoted ? code_unit_size(rest) : non_number_size(rest);
 
@@ -279,7 +279,7 @@ static bool mend(struct cistern_buffer *out, cistern_text line)
 static cistern_status next_object(struct cistern_reader *reader, struct cistern_file_record *out,
                                   struct cistern_arena *arena, cistern_error *err)
 {
-    struct cistern_buffer mended = { 0 };
+    struct cistern_buffer mended = {};
     cistern_text line;
 
     CISTERN_TRY(cistern_reader_line(reader, out, &line, holds_a_record, arena, err));
@@ -288,7 +288,7 @@ static cistern_status next_object(struct cistern_reader *reader, struct cistern_
 
     cistern_status status = read_line(reader, &out->item, line, arena, err);
     if (status == CISTERN_EINVAL && mend(&mended, line)) {
-        line.data = mended.failed ? NULL : cistern_arena_copy(arena, mended.data, mended.size);
+        line.data = mended.failed ? nullptr : cistern_arena_copy(arena, mended.data, mended.size);
         line.size = mended.size;
         status =
             line.data ? read_line(reader, &out->item, line, arena, err) : cistern_no_memory(err);

@@ -12,7 +12,7 @@ static cistern_status next_line(struct cistern_reader *reader, struct cistern_fi
     cistern_type type = reader->options.type ? reader->options.type : CISTERN_TEXT;
     cistern_text line;
 
-    CISTERN_TRY(cistern_reader_line(reader, out, &line, NULL, arena, err));
+    CISTERN_TRY(cistern_reader_line(reader, out, &line, nullptr, arena, err));
     return line.data ? cistern_plain_content(&out->item, type, line, arena, err) : CISTERN_OK;
 }
 

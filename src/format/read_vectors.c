@@ -28,7 +28,7 @@ static cistern_status read_row(struct cistern_reader *reader, struct cistern_fil
 
     if (!values)
         return cistern_no_memory(err);
-    CISTERN_TRY(need(reader, &(cistern_text){ 0 }, end.bytes, "the row", err));
+    CISTERN_TRY(need(reader, &(cistern_text){}, end.bytes, "the row", err));
     CISTERN_TRY(cistern_reader_keep(reader, out, end, arena, err));
     cistern_npy_convert(array, values, out->raw.data + prefix, 1);
     out->item = (cistern_item){ .type = CISTERN_DENSE, .n_values = array->dim, .values = values };
@@ -104,12 +104,11 @@ const struct cistern_format cistern_npy_format = {
 
 /* ---- fvecs and bvecs ---- */
 
-static cistern_status begin_vecs(struct cistern_reader *reader, cistern_error *err)
+static cistern_status begin_vecs(struct cistern_reader *reader, cistern_error *)
 {
     struct cistern_npy *array = reader->state;
     bool floats = reader->format == &cistern_fvecs_format;
 
-    (void)err;
     array->kind = floats ? 'f' : 'u';
     array->width = floats ? sizeof(float) : 1;
     return CISTERN_OK;

@@ -83,7 +83,7 @@ void cistern_locate_error(cistern_error *err, const char *name, uint64_t line, u
 void cistern_reader_note(const struct cistern_reader *reader, uint64_t line, const char *format,
                          ...)
 {
-    cistern_error note = { 0 };
+    cistern_error note = {};
     va_list arguments;
 
     va_start(arguments, format);
@@ -110,11 +110,11 @@ cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern
                                    cistern_text *line, bool (*wanted)(cistern_text line),
                                    struct cistern_arena *arena, cistern_error *err)
 {
-    struct cistern_place end = { 0 };
+    struct cistern_place end = {};
 
     do {
         cistern_input_take(&reader->input, end);
-        end = (struct cistern_place){ 0 };
+        end = (struct cistern_place){};
         CISTERN_TRY(cistern_input_line(&reader->input, line, &end, err));
         if (!line->data)
             return CISTERN_OK;
@@ -161,7 +161,7 @@ static cistern_status read_record(struct cistern_reader *reader, struct cistern_
     if (is_blank(&out->item))
         out->item.type = CISTERN_NO_TYPE;
     if (out->item.id.size == 0)
-        out->item.id.data = NULL;
+        out->item.id.data = nullptr;
     if (reader->options.id_field && out->item.type && !out->item.id.data)
         return cistern_fail(err, CISTERN_EINVAL, "the record has no id in \"%s\"",
                             reader->options.id_field);
@@ -173,7 +173,7 @@ static cistern_status read_record(struct cistern_reader *reader, struct cistern_
 cistern_status cistern_reader_next(struct cistern_reader *reader, struct cistern_file_record *out,
                                    struct cistern_arena *arena, cistern_error *err)
 {
-    *out = (struct cistern_file_record){ 0 };
+    *out = (struct cistern_file_record){};
 
     cistern_status status = read_record(reader, out, arena, err);
     if (status != CISTERN_OK)

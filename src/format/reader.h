@@ -109,8 +109,9 @@ cistern_status cistern_reader_line(struct cistern_reader *reader, struct cistern
                                    cistern_text *line, bool (*wanted)(cistern_text line),
                                    struct cistern_arena *arena, cistern_error *err);
 
+[[gnu::format(printf, 3, 4)]]
 void cistern_reader_note(const struct cistern_reader *reader, uint64_t line, const char *format,
-                         ...) __attribute__((format(printf, 3, 4)));
+                         ...);
 
 /* Adds a key, with its colon, to an object such as the metadata in `scratch`, and opens it if it is
  * empty. The caller writes the value. */

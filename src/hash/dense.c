@@ -7,8 +7,10 @@
 
 #include "simd/hashing.h"
 
-#define FARTHEST 0x1p40F
-#define FAINTEST 0x1p-100F /* Well above where the step's inverse would overflow. */
+static constexpr float FARTHEST = 0x1p40F;
+
+/* Well above where the step's inverse would overflow. */
+static constexpr float FAINTEST = 0x1p-100F;
 
 /* The gain at which the largest coordinate is just under FARTHEST. */
 static double reduced_gain(const struct cistern_model *model, const float *values, double scale)
@@ -64,7 +66,7 @@ float cistern_dense_quantise(int8_t *codes, const struct cistern_model *model, c
 float cistern_dense_encode(int8_t *codes, const struct cistern_model *model,
                            const struct cistern_point *point)
 {
-    _Alignas(64) float centred[CISTERN_MAX_DIM];
+    alignas(64) float centred[CISTERN_MAX_DIM];
     float largest = centre(centred, model, point);
 
     return largest <= FARTHEST ? quantise(codes, model, centred, largest)

@@ -17,12 +17,12 @@ static const struct cistern_family *const families[] = {
 
 const struct cistern_family *cistern_family_row(size_t i)
 {
-    return i < CISTERN_COUNT(families) ? families[i] : NULL;
+    return i < CISTERN_COUNT(families) ? families[i] : nullptr;
 }
 
 const cistern_family_info *cistern_family_at(size_t i)
 {
-    return i < CISTERN_COUNT(families) ? &families[i]->info : NULL;
+    return i < CISTERN_COUNT(families) ? &families[i]->info : nullptr;
 }
 
 static cistern_metric metric_of(const cistern_settings *settings)
@@ -43,7 +43,7 @@ const struct cistern_family *cistern_family_for(const cistern_settings *settings
         if (strncmp(index->family, families[i]->info.name, sizeof index->family) == 0)
             return families[i];
     if (index->family[0])
-        return NULL;
+        return nullptr;
     if (metric_of(settings) == CISTERN_JACCARD)
         return &cistern_minhash;
     if (settings->type == CISTERN_DENSE && !tuned && n_rows >= POOLER_FROM)

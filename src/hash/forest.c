@@ -13,7 +13,7 @@ enum {
     VOTE = 16 * 720720 /* Shares evenly among up to 16 rows, and fits a word for all trees. */
 };
 
-_Static_assert((uint64_t)VOTE *CISTERN_MAX_TABLES <= UINT32_MAX, "votes would overflow");
+static_assert((uint64_t)VOTE * CISTERN_MAX_TABLES <= UINT32_MAX, "votes would overflow");
 
 void cistern_forest_encode(uint8_t *codes, const struct cistern_model *model, const float *values)
 {
@@ -81,7 +81,7 @@ static void descend_block(uint32_t *keys, const struct cistern_model *model, con
     const struct cistern_forest *forest = model->state;
     size_t n_trees = model->index.tables;
     struct walker walkers[WALKERS];
-    uint32_t leaves[WALKERS] = { 0 };
+    uint32_t leaves[WALKERS] = {};
 
     for (size_t first = 0, end; first < n_trees; first = end) {
         uint16_t place = 0, n_walkers = 0;
@@ -107,7 +107,7 @@ void cistern_forest_descend(uint32_t *keys, const struct cistern_model *model, c
         descend_block(keys + row * model->index.tables, model,
                       codes + row * cistern_padded_dim(model->shape.dim),
                       CISTERN_MIN(n - row, WALKERS),
-                      skip ? skip + row * model->index.tables : NULL);
+                      skip ? skip + row * model->index.tables : nullptr);
 }
 
 static bool hash(uint32_t *keys, const struct cistern_model *model,
@@ -122,7 +122,7 @@ static bool hash(uint32_t *keys, const struct cistern_model *model,
     for (size_t i = begin; i < end; i++)
         cistern_forest_encode(codes + (i - begin) * stride, model,
                               cistern_point_at(points, i).values);
-    cistern_forest_descend(keys, model, codes, end - begin, NULL);
+    cistern_forest_descend(keys, model, codes, end - begin, nullptr);
     return true;
 }
 
@@ -198,9 +198,8 @@ static void choose(struct cistern_model *model, const cistern_settings *settings
     model->index.reservoir = UINT32_MAX; /* Shared leaves are counted exactly. */
 }
 
-static bool build(struct cistern_model *model)
+static bool build(struct cistern_model *)
 {
-    (void)model;
     return true;
 }
 
@@ -209,7 +208,7 @@ static const cistern_parameter parameters[] = {
     { "depth", 1, CISTERN_MAX_DEPTH, USUAL_DEPTH },
 };
 
-_Static_assert((int)CISTERN_MAX_TREES <= CISTERN_MAX_TABLES, "a tree is a table");
+static_assert((int)CISTERN_MAX_TREES <= CISTERN_MAX_TABLES, "a tree is a table");
 
 const struct cistern_family cistern_forest = {
     .info = { "forest", 1 << CISTERN_DENSE, parameters, CISTERN_COUNT(parameters) },

@@ -31,7 +31,7 @@ struct cistern_forest *cistern_forest_make(struct cistern_model *model,
         cistern_model_allocate(model, cistern_forest_bytes(model, facts));
 
     if (!forest)
-        return NULL;
+        return nullptr;
     forest->facts = *facts;
     forest->labels = (cistern_text *)(forest + 1);
     forest->scales = (float *)(forest->labels + facts->n_classes);
@@ -46,7 +46,7 @@ struct cistern_forest *cistern_forest_make(struct cistern_model *model,
 /* Labels go into replies as they are. */
 static bool is_label(cistern_text text)
 {
-    json_t *json = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_t *json = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, nullptr);
     bool scalar = json_is_string(json) || json_is_number(json) || json_is_boolean(json);
 
     json_decref(json);

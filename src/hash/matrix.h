@@ -47,7 +47,7 @@ int8_t cistern_gaussian_weight(uint64_t random);
 
 /* Up to CISTERN_BLOCK rows of codes, on their way through a matrix. */
 struct cistern_product {
-    _Alignas(64) int32_t dots[CISTERN_BLOCK * CISTERN_PANEL]; /* With the latest panel, by row. */
+    alignas(64) int32_t dots[CISTERN_BLOCK * CISTERN_PANEL]; /* With the latest panel, by row. */
     int32_t starts[CISTERN_BLOCK];
     const struct cistern_hashing_kernels *kernels;
     const struct cistern_matrix *matrix;

@@ -8,7 +8,7 @@ enum {
     MAX_BINS = CISTERN_MAX_TABLES * CISTERN_MAX_HASHES
 };
 
-_Static_assert(MAX_BINS - 1 <= CISTERN_BIN_MASK, "a lender must hold its bin's number");
+static_assert(MAX_BINS - 1 <= CISTERN_BIN_MASK, "a lender must hold its bin's number");
 
 static bool build(struct cistern_model *model)
 {
@@ -67,7 +67,7 @@ static void hash_point(uint32_t *keys, const struct cistern_model *model,
 {
     const struct cistern_hashing_kernels *kernels = cistern_hashing_for(model->isa);
     const struct cistern_bins *bins = model->state;
-    _Alignas(64) uint32_t work[3 * MAX_BINS + CISTERN_MAX_TABLES];
+    alignas(64) uint32_t work[3 * MAX_BINS + CISTERN_MAX_TABLES];
     size_t stride = cistern_round_up(bins->n, CISTERN_LANES), n_lenders;
     uint32_t *least = work, *full = least + stride, *lenders = full + stride;
 
@@ -82,9 +82,8 @@ static void hash_point(uint32_t *keys, const struct cistern_model *model,
 
 static bool hash(uint32_t *keys, const struct cistern_model *model,
                  const struct cistern_points *points, size_t begin, size_t end,
-                 struct cistern_buffer *scratch)
+                 struct cistern_buffer *)
 {
-    (void)scratch;
     for (size_t i = begin; i < end; i++, keys += model->index.tables) {
         struct cistern_point point = cistern_point_at(points, i);
 
@@ -94,11 +93,8 @@ static bool hash(uint32_t *keys, const struct cistern_model *model,
 }
 
 static bool nearby(uint32_t *keys, const struct cistern_model *model,
-                   const struct cistern_point *point, uint32_t probes,
-                   struct cistern_buffer *scratch)
+                   const struct cistern_point *point, uint32_t, struct cistern_buffer *)
 {
-    (void)probes;
-    (void)scratch;
     hash_point(keys, model, point);
     return true;
 }

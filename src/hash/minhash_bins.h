@@ -9,7 +9,7 @@
 struct cistern_bins {
     uint64_t salt;
     uint32_t n;
-    _Alignas(64) uint32_t roles[]; /* Each bin's `borrower`, then each bin's `lender`. */
+    alignas(64) uint32_t roles[]; /* Each bin's `borrower`, then each bin's `lender`. */
 };
 
 /* The family's `choose`, `levels` and `plan`. */

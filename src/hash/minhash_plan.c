@@ -16,7 +16,8 @@ enum {
     LEAN_TABLES = 16     /* With a threshold. */
 };
 
-#define USUAL_MISSES 0.005 /* Half of what the default recall allows. */
+/* Half of what the default recall allows. */
+static constexpr double USUAL_MISSES = 0.005;
 
 /* The hardest pair that passes a threshold. */
 struct pair {
@@ -125,15 +126,13 @@ static uint32_t hashes_for(uint32_t stated_tables, double threshold)
     return hashes;
 }
 
-void cistern_minhash_choose(struct cistern_model *model, const cistern_settings *settings,
-                            size_t n_rows)
+void cistern_minhash_choose(struct cistern_model *model, const cistern_settings *settings, size_t)
 {
     cistern_index *index = &model->index;
     bool lean = settings->has_threshold && settings->threshold > 0;
     /* Even a collection for exact copies keeps enough tables to be of use a little lower. */
     double threshold = fmin(settings->threshold, 0.95);
 
-    (void)n_rows;
     index->probes = 1;
     if (!index->hashes)
         index->hashes = lean ? hashes_for(index->tables, threshold) : USUAL_HASHES;

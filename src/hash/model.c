@@ -9,7 +9,7 @@
 
 void *cistern_model_allocate(struct cistern_model *model, size_t bytes)
 {
-    void *array = cistern_array_new(NULL, bytes, 1, NULL);
+    void *array = cistern_array_new(nullptr, bytes, 1, nullptr);
 
     model->bytes += cistern_array_bytes(array);
     return array;
@@ -74,7 +74,7 @@ void cistern_model_free(struct cistern_model *model)
         return;
     cistern_array_free(model->state);
     cistern_array_free(model->centre);
-    cistern_charge_set(&model->charge, 0, NULL);
+    cistern_charge_set(&model->charge, 0, nullptr);
     free(model);
 }
 

@@ -73,14 +73,13 @@ static void fit_scale(float *scales, size_t dim, float *values, size_t n, struct
     scales[CISTERN_OFFSETS * dim] = 0.5F - low * gain;
 }
 
-static cistern_status survey(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status survey(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_planting *planting = context;
     uint32_t all = (uint32_t)planting->examples.n, n = CISTERN_MIN(all, SURVEYED);
     float values[CISTERN_LANES][SURVEYED + CISTERN_LANES];
     struct reach reaches[CISTERN_LANES];
 
-    (void)err;
     find_reaches(reaches, &planting->examples, begin, end - begin);
     for (uint32_t row = 0; row < n; row++) {
         const float *vector = planting->examples.vectors[cistern_spread(row, n, all, 0)];

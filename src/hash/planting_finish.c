@@ -77,7 +77,7 @@ cistern_status cistern_planting_take(struct cistern_planting *planting, size_t t
 
     if (!sapling.nodes)
         return CISTERN_ENOMEM;
-    copy_nodes(&job, 0, 0, &(uint32_t){ 0 });
+    copy_nodes(&job, 0, 0, &(uint32_t){});
     sapling.counts = cistern_array_new(planting->budget, sapling.n_counts, sizeof(uint32_t), err);
     if (sapling.counts && sapling.n_counts)
         count_classes(&sapling, classes);
@@ -85,12 +85,11 @@ cistern_status cistern_planting_take(struct cistern_planting *planting, size_t t
     return sapling.counts ? CISTERN_OK : CISTERN_ENOMEM;
 }
 
-static cistern_status plant_out(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status plant_out(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_planting *planting = context;
     struct cistern_forest *forest = planting->model->state;
 
-    (void)err;
     for (size_t tree = begin; tree < end; tree++) {
         const struct cistern_sapling *sapling = &planting->saplings[tree];
 
@@ -201,11 +200,10 @@ static cistern_status judge_some(struct trial *trial, size_t begin, size_t end, 
 }
 
 /* Both only read the trees. The id takes one thread, while the others judge. */
-static cistern_status identify_or_judge(void *context, size_t job, size_t end, cistern_error *err)
+static cistern_status identify_or_judge(void *context, size_t job, size_t, cistern_error *err)
 {
     struct trial *trial = context;
 
-    (void)end;
     if (job == 0)
         return cistern_model_identify(trial->planting->model, err);
     return judge_some(trial, (job - 1) * JUDGED_AT_ONCE,

@@ -52,7 +52,7 @@ static bool choose_split(const struct tree *tree, struct cistern_node *choice, u
         tree->grove->codes,         planting->stride,
         planting->examples.classes, planting->entropies
     };
-    _Alignas(64) uint8_t cuts[CISTERN_SPLITS];
+    alignas(64) uint8_t cuts[CISTERN_SPLITS];
 
     if (jury.n < size) {
         for (uint32_t i = 0; i < jury.n; i++)
@@ -115,7 +115,7 @@ static void grow(struct tree *tree, uint32_t node, uint32_t begin, uint32_t size
 {
     const uint16_t *classes = tree->planting->examples.classes;
     const uint32_t *members = tree->members + begin;
-    struct cistern_node choice = { 0 };
+    struct cistern_node choice = {};
 
     if (levels == 0 || classes[members[0]] == classes[members[size - 1]] ||
         !choose_split(tree, &choice, begin, size)) {
@@ -132,7 +132,7 @@ static void grow(struct tree *tree, uint32_t node, uint32_t begin, uint32_t size
     grow(tree, child + 1, begin + n_left, size - n_left, levels - 1);
 }
 
-static cistern_status grow_tree(void *context, size_t number, size_t end, cistern_error *err)
+static cistern_status grow_tree(void *context, size_t number, size_t, cistern_error *err)
 {
     const struct grove *grove = context;
     struct cistern_planting *planting = grove->planting;
@@ -141,7 +141,6 @@ static cistern_status grow_tree(void *context, size_t number, size_t end, cister
     uint32_t bag = planting->bag, n = (uint32_t)planting->examples.n;
     uint32_t phase = cistern_bag_phase(tree.number, index->tables, n);
 
-    (void)end;
     if (planting->saplings[number].nodes)
         return CISTERN_OK;
     CISTERN_TRY(cistern_check_cancel(planting->cancel, err));
@@ -163,12 +162,11 @@ static cistern_status grow_tree(void *context, size_t number, size_t end, cister
     return status;
 }
 
-static cistern_status transpose(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status transpose(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct grove *grove = context;
     size_t stride = grove->planting->stride;
 
-    (void)err;
     for (size_t first = begin; first < end; first += LINE) {
         for (size_t column = 0; column < stride; column++) {
             const uint8_t *from = grove->codes + first * stride + column;

@@ -13,7 +13,7 @@ enum {
     STATE_BYTES = 64 /* The arrays follow, on a cache line. */
 };
 
-#define LARGEST_SCALE 0x1p40F
+static constexpr float LARGEST_SCALE = 0x1p40F;
 
 /* A query reads every column and a few buckets, so columns grow as the root of the rows. */
 static uint32_t columns_for(size_t n_rows)
@@ -25,11 +25,10 @@ static uint32_t columns_for(size_t n_rows)
     return (uint32_t)CISTERN_MAX(1, CISTERN_MIN(columns, MAX_COLUMNS));
 }
 
-static void choose(struct cistern_model *model, const cistern_settings *settings, size_t n_rows)
+static void choose(struct cistern_model *model, const cistern_settings *, size_t n_rows)
 {
     cistern_index *index = &model->index;
 
-    (void)settings;
     index->tables = 1;
     if (!index->hashes)
         index->hashes = columns_for(n_rows);
@@ -74,7 +73,7 @@ void cistern_pooler_column(float *centred, const struct cistern_model *model, ui
 static void scatter_columns(struct cistern_model *model)
 {
     float scale = 0.125F / CISTERN_WEIGHT_SD / sqrtf((float)model->shape.dim);
-    int8_t weights[CISTERN_MAX_DIM] = { 0 };
+    int8_t weights[CISTERN_MAX_DIM] = {};
 
     for (uint32_t column = 0; column < model->index.hashes; column++) {
         uint64_t stream = cistern_random(model->seed, column);
@@ -132,7 +131,7 @@ void cistern_pooler_nearest(uint32_t *winners, const struct cistern_model *model
                             const int8_t *codes, const float *steps, size_t n)
 {
     const struct cistern_columns *columns = model->state;
-    _Alignas(64) struct cistern_leaders leaders[CISTERN_BLOCK];
+    alignas(64) struct cistern_leaders leaders[CISTERN_BLOCK];
     struct cistern_product product;
 
     for (size_t row = 0; row < n; row++) {
@@ -226,7 +225,7 @@ static void save(const struct cistern_model *model, struct cistern_buffer *out)
 
 static bool load(struct cistern_model *model, cistern_text state)
 {
-    int8_t weights[CISTERN_MAX_DIM] = { 0 };
+    int8_t weights[CISTERN_MAX_DIM] = {};
     size_t dim = model->shape.dim;
     float scale = 0;
 

@@ -35,14 +35,14 @@ cistern_status cistern_lesson_init(struct cistern_lesson *lesson, struct cistern
         .model = model,
         .n = n,
         .n_sampled = n,
-        .codes = cistern_array_new(NULL, n, depth, err),
-        .steps = cistern_array_new(NULL, n, sizeof *lesson->steps, err),
-        .winners = cistern_array_new(NULL, n, sizeof *lesson->winners, err),
-        .members = cistern_array_new(NULL, n, sizeof *lesson->members, err),
-        .starts = cistern_array_new(NULL, columns + 1, sizeof *lesson->starts, err),
-        .weights = cistern_array_new(NULL, n, sizeof *lesson->weights, err),
-        .units = cistern_array_new(NULL, columns, sizeof *lesson->units, err),
-        .sums = cistern_array_new(NULL, columns * depth, sizeof *lesson->sums, err),
+        .codes = cistern_array_new(nullptr, n, depth, err),
+        .steps = cistern_array_new(nullptr, n, sizeof *lesson->steps, err),
+        .winners = cistern_array_new(nullptr, n, sizeof *lesson->winners, err),
+        .members = cistern_array_new(nullptr, n, sizeof *lesson->members, err),
+        .starts = cistern_array_new(nullptr, columns + 1, sizeof *lesson->starts, err),
+        .weights = cistern_array_new(nullptr, n, sizeof *lesson->weights, err),
+        .units = cistern_array_new(nullptr, columns, sizeof *lesson->units, err),
+        .sums = cistern_array_new(nullptr, columns * depth, sizeof *lesson->sums, err),
     };
     return lesson->codes && lesson->steps && lesson->winners && lesson->members && lesson->starts &&
                    lesson->weights && lesson->units && lesson->sums
@@ -119,11 +119,10 @@ cistern_status cistern_pooler_boost(struct cistern_lesson *lesson, cistern_error
 }
 
 /* Each column has its own unit, so that its sums are whole numbers at any scale. */
-static cistern_status weigh_members(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status weigh_members(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_lesson *lesson = context;
 
-    (void)err;
     for (size_t column = begin; column < end; column++) {
         uint32_t first = lesson->starts[column], last = lesson->starts[column + 1];
         float largest = 0;
@@ -138,13 +137,12 @@ static cistern_status weigh_members(void *context, size_t begin, size_t end, cis
     return CISTERN_OK;
 }
 
-static cistern_status add_up(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status add_up(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_lesson *lesson = context;
     const struct cistern_hashing_kernels *kernels = cistern_hashing_for(lesson->model->isa);
     size_t depth = cistern_padded_dim(lesson->model->shape.dim);
 
-    (void)err;
     for (size_t column = begin; column < end; column++) {
         int64_t *sums = memset(lesson->sums + column * depth, 0, depth * sizeof *sums);
 
@@ -161,13 +159,12 @@ static cistern_status add_up(void *context, size_t begin, size_t end, cistern_er
     return CISTERN_OK;
 }
 
-static cistern_status move_columns(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status move_columns(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_lesson *lesson = context;
     size_t depth = cistern_padded_dim(lesson->model->shape.dim);
     float mean[CISTERN_MAX_DIM];
 
-    (void)err;
     for (uint32_t column = (uint32_t)begin; column < end; column++) {
         double per_sum;
 
@@ -195,12 +192,11 @@ cistern_status cistern_pooler_adapt(struct cistern_lesson *lesson,
     return cistern_parallel(team, columns, COLUMN_GRAIN, move_columns, lesson, err);
 }
 
-static cistern_status inhibit(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status inhibit(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct cistern_lesson *lesson = context;
     size_t depth = cistern_padded_dim(lesson->model->shape.dim);
 
-    (void)err;
     cistern_pooler_inhibit(lesson->winners + begin, lesson->model, lesson->codes + begin * depth,
                            lesson->steps + begin, end - begin);
     return CISTERN_OK;
@@ -211,13 +207,12 @@ struct sampling {
     const struct cistern_points *points;
 };
 
-static cistern_status quantise_sample(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status quantise_sample(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct sampling *sampling = context;
     const struct cistern_lesson *lesson = sampling->lesson;
     size_t depth = cistern_padded_dim(lesson->model->shape.dim);
 
-    (void)err;
     for (size_t i = begin; i < end; i++) {
         struct cistern_point point = cistern_point_at(sampling->points, lesson->members[i]);
 

@@ -50,7 +50,7 @@ cistern_status cistern_model_identify(struct cistern_model *model, cistern_error
         shape->shingle.least, shape->shingle.most, (uint32_t)(model->index.sparsity * UINT32_MAX)
     };
     const size_t skipped = offsetof(struct header, family); /* These move no key. */
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
     bool failed;
 
     if (model->family->identify) {
@@ -87,7 +87,7 @@ static bool adopt_choices(cistern_settings *settings, const struct header *heade
     snprintf(index->family, sizeof index->family, "%s", family->info.name);
     index->tables = header->tables;
     index->hashes = header->hashes;
-    return family->needs_labels || cistern_check_index(settings, NULL) == CISTERN_OK;
+    return family->needs_labels || cistern_check_index(settings, nullptr) == CISTERN_OK;
 }
 
 static bool load_learned(struct cistern_model *model, const struct header *header,

@@ -12,13 +12,12 @@ enum {
     STATE_BYTES = 64        /* The weights follow, on a cache line. */
 };
 
-static void choose(struct cistern_model *model, const cistern_settings *settings, size_t n_rows)
+static void choose(struct cistern_model *model, const cistern_settings *, size_t n_rows)
 {
     cistern_index *index = &model->index;
     /* Real data fills buckets unevenly, hence more bits than would number the rows. */
     uint32_t hashes = cistern_log2_ceil(n_rows) + 4;
 
-    (void)settings;
     if (!index->tables)
         index->tables = USUAL_TABLES;
     if (!index->hashes)
@@ -52,7 +51,7 @@ static void draw_column(int8_t *weights, const struct cistern_model *model, uint
 static bool build(struct cistern_model *model)
 {
     struct cistern_matrix matrix = cistern_matrix_of(cistern_srp_bits(model), model->shape.dim);
-    int8_t weights[CISTERN_MAX_DIM] = { 0 };
+    int8_t weights[CISTERN_MAX_DIM] = {};
 
     if (model->shape.type != CISTERN_DENSE)
         return true;
@@ -84,13 +83,12 @@ static void cut_keys(uint32_t *keys, const struct cistern_model *model, const ui
 }
 
 static void hash_block(uint32_t *keys, const struct cistern_model *model, const int8_t *codes,
-                       const float *steps, size_t n)
+                       const float *, size_t n)
 {
     const struct cistern_matrix *matrix = model->state;
     uint32_t signs[CISTERN_BLOCK * (CISTERN_MAX_BITS / 32 + 1)], words = cistern_srp_words(model);
     struct cistern_product product;
 
-    (void)steps;
     cistern_product_start(&product, matrix, model->isa, codes, n);
     for (uint32_t panel = 0; panel < matrix->panels; panel++) {
         cistern_product_panel(&product, panel);
@@ -161,7 +159,7 @@ static bool project_sparse(struct cistern_projection *out, const struct cistern_
 static void measure_rounding(struct cistern_projection *out, const float *centred,
                              const int8_t *codes, size_t depth)
 {
-    float squares[CISTERN_LANES] = { 0 }, errors[CISTERN_LANES] = { 0 };
+    float squares[CISTERN_LANES] = {}, errors[CISTERN_LANES] = {};
     float per_step = (float)(1 / out->step);
     double square = 0, error = 0;
 
@@ -187,8 +185,8 @@ static void project_dense(struct cistern_projection *out, const struct cistern_m
                           const struct cistern_point *point)
 {
     const struct cistern_matrix *matrix = model->state;
-    _Alignas(64) float centred[CISTERN_MAX_DIM];
-    _Alignas(64) int8_t codes[CISTERN_MAX_DIM];
+    alignas(64) float centred[CISTERN_MAX_DIM];
+    alignas(64) int8_t codes[CISTERN_MAX_DIM];
     struct cistern_product product;
     bool to_scale = cistern_dense_centre(centred, model, point);
 

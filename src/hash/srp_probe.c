@@ -8,8 +8,11 @@
  * overrating a flip can only understate the recall: each allowance below errs that way. */
 #include "hash/projection.h"
 
-#define NEARBY_TANGENT 0.5 /* Orders probes when no threshold gives an angle. */
-#define WIDEST_TANGENT 4.0 /* Past this, the probes would cover most of the collection. */
+/* Orders probes when no threshold gives an angle. */
+static constexpr double NEARBY_TANGENT = 0.5;
+
+/* Past this, the probes would cover most of the collection. */
+static constexpr double WIDEST_TANGENT = 4.0;
 
 struct table {
     float odds[CISTERN_MAX_HASHES];     /* That a bit flips. The first `sorted` are descending. */

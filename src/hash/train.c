@@ -106,7 +106,7 @@ static void centre_on_mean(struct survey *survey, double farthest)
 static bool find_centre(struct cistern_model *model, const struct cistern_points *points)
 {
     struct survey *survey = calloc(1, sizeof *survey);
-    uint32_t rows[MEAN_ROWS] = { 0 };
+    uint32_t rows[MEAN_ROWS] = {};
     double typical;
 
     if (!survey)

@@ -161,9 +161,8 @@ static void visit_members(cistern_text members, cistern_token_visitor *visit, vo
     }
 }
 
-static void append_token(void *tokens, uint64_t token, cistern_text member)
+static void append_token(void *tokens, uint64_t token, cistern_text)
 {
-    (void)member;
     cistern_buffer_append(tokens, &token, sizeof token);
 }
 
@@ -227,7 +226,7 @@ static cistern_status digest_text(struct cistern_digester *digester, struct cist
 {
     out->source = (cistern_text){ text.data, text.data ? text.size : 0 };
     CISTERN_TRY(check_size(text.size, 1, err));
-    CISTERN_TRY(cistern_cut_shingles(digester, shingle, out->source, NULL, NULL, err));
+    CISTERN_TRY(cistern_cut_shingles(digester, shingle, out->source, nullptr, nullptr, err));
     return sort_tokens(digester, &out->point, err);
 }
 
@@ -247,7 +246,7 @@ cistern_status cistern_digest(struct cistern_digester *digester, struct cistern_
                               const struct cistern_shape *shape, const cistern_item *item,
                               cistern_error *err)
 {
-    struct cistern_digest digest = { 0 };
+    struct cistern_digest digest = {};
     cistern_status status;
 
     if (item->type != shape->type)

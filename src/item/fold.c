@@ -207,7 +207,7 @@ static void add_code(struct folder *folder, int32_t code)
         return;
     utf8proc_ssize_t n =
         utf8proc_decompose_char(code, parts, LONGEST_EXPANSION,
-                                UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD, NULL);
+                                UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD, nullptr);
     for (utf8proc_ssize_t i = 0; i < CISTERN_MIN(n, LONGEST_EXPANSION); i++)
         add_decomposed(folder, parts[i]);
 }

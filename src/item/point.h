@@ -49,8 +49,8 @@ static inline struct cistern_point cistern_point_at(const struct cistern_points 
 
     return (struct cistern_point){
         .n = points->offsets ? points->offsets[i + 1] - begin : points->dim,
-        .values = points->values ? points->values + begin : NULL,
-        .tokens = points->tokens ? points->tokens + begin : NULL,
+        .values = points->values ? points->values + begin : nullptr,
+        .tokens = points->tokens ? points->tokens + begin : nullptr,
         .square = points->squares ? points->squares[i] : 0,
     };
 }

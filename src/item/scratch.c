@@ -25,7 +25,7 @@ void *cistern_scratch_reuse(struct cistern_digester *digester, struct cistern_bu
                             size_t size, cistern_error *err)
 {
     if (size >= buffer->capacity && cistern_scratch_afford(digester, size, err) != CISTERN_OK)
-        return NULL;
+        return nullptr;
 
     void *room = cistern_buffer_reuse(buffer, size);
     if (!room)
@@ -39,7 +39,7 @@ static void free_buffers(struct cistern_digester *digester)
     cistern_buffer_free(&digester->places);
     cistern_buffer_free(&digester->tokens);
     cistern_buffer_free(&digester->spare);
-    cistern_scratch_afford(digester, 0, NULL);
+    cistern_scratch_afford(digester, 0, nullptr);
 }
 
 void cistern_scratch_trim(struct cistern_digester *digester)

@@ -42,7 +42,7 @@ static size_t position_of(const char *const *names, size_t n, const char *name)
 
 const char *cistern_type_name(cistern_type type)
 {
-    return (size_t)type < CISTERN_COUNT(type_names) ? type_names[type] : NULL;
+    return (size_t)type < CISTERN_COUNT(type_names) ? type_names[type] : nullptr;
 }
 
 cistern_type cistern_type_named(const char *name)
@@ -52,7 +52,7 @@ cistern_type cistern_type_named(const char *name)
 
 const char *cistern_metric_name(cistern_metric metric)
 {
-    return (size_t)metric < CISTERN_COUNT(metric_names) ? metric_names[metric] : NULL;
+    return (size_t)metric < CISTERN_COUNT(metric_names) ? metric_names[metric] : nullptr;
 }
 
 cistern_metric cistern_metric_named(const char *name)

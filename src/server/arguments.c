@@ -134,23 +134,23 @@ static const char *parse_value(void *value, enum kind kind, cistern_text text)
         return "free of NUL characters";
     switch (kind) {
     case WHOLE:
-        return cistern_parse_integer(value, text) ? NULL : "a whole number from 0, below 2^64";
+        return cistern_parse_integer(value, text) ? nullptr : "a whole number from 0, below 2^64";
     case REAL:
-        return cistern_plain_number(value, text) ? NULL : "a number such as 0.8";
+        return cistern_plain_number(value, text) ? nullptr : "a number such as 0.8";
     case SHARE:
         return cistern_plain_number(value, text) && *(double *)value > 0 && *(double *)value <= 1
-                   ? NULL
+                   ? nullptr
                    : "a number above 0 and at most 1";
     case FLAG:
-        return cistern_plain_flag(value, text.data) ? NULL : "true or false";
+        return cistern_plain_flag(value, text.data) ? nullptr : "true or false";
     case PARTS:
-        return parse_parts(value, text.data) ? NULL : "any of metadata and content";
+        return parse_parts(value, text.data) ? nullptr : "any of metadata and content";
     case FILTER:
         *(cistern_text *)value = text;
-        return text.size ? NULL : "a JSON object";
+        return text.size ? nullptr : "a JSON object";
     default:
         *(const char **)value = text.data;
-        return text.size ? NULL : "a name";
+        return text.size ? nullptr : "a name";
     }
 }
 
@@ -317,7 +317,7 @@ static void read_member(struct request *request, struct cistern_json *json,
                         const struct parameter *parameter)
 {
     static const char *const index_names[] = { "family", "tables",   "hashes", "reservoir",
-                                               "probes", "sparsity", NULL };
+                                               "probes", "sparsity", nullptr };
     enum kind kind = parameter->kind;
 
     if (kind == ITEM_FIELD) {

@@ -28,7 +28,7 @@ static void *watch(void *context)
         pthread_cond_clockwait(&clients->stop_asked, &clients->lock, CLOCK_MONOTONIC, &wake);
     }
     pthread_mutex_unlock(&clients->lock);
-    return NULL;
+    return nullptr;
 }
 
 cistern_status clients_start(struct clients *clients, cistern_error *err)
@@ -36,7 +36,7 @@ cistern_status clients_start(struct clients *clients, cistern_error *err)
     *clients = (struct clients){ .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .stop_asked = PTHREAD_COND_INITIALIZER,
                                  .watching = true };
-    if (pthread_create(&clients->watchdog, NULL, watch, clients) == 0)
+    if (pthread_create(&clients->watchdog, nullptr, watch, clients) == 0)
         return CISTERN_OK;
     clients->watching = false;
     return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
@@ -50,7 +50,7 @@ void clients_stop(struct clients *clients)
     clients->watching = false;
     pthread_cond_signal(&clients->stop_asked);
     pthread_mutex_unlock(&clients->lock);
-    pthread_join(clients->watchdog, NULL);
+    pthread_join(clients->watchdog, nullptr);
     pthread_cond_destroy(&clients->stop_asked);
 }
 

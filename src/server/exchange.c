@@ -22,7 +22,7 @@ struct exchange *exchange_new(struct service *service, const char *target, ciste
     struct exchange *exchange = malloc(sizeof *exchange + size);
 
     if (!exchange)
-        return NULL;
+        return nullptr;
     *exchange = (struct exchange){ .request = { .service = service,
                                                 .arguments.search.cancel = cancel,
                                                 .reply = { 200, "application/json" } } };

@@ -67,12 +67,11 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
 
 /* ---- Replying ---- */
 
-static ssize_t on_read(void *context, uint64_t position, char *out, size_t capacity)
+static ssize_t on_read(void *context, uint64_t, char *out, size_t capacity)
 {
     struct connection *connection = context;
     const struct reply *reply = &connection->exchange->request.reply;
 
-    (void)position;
     connection->client.deadline = INFINITY;
     if (connection->sent == reply->body.size && reply->more) {
         connection->sent = 0;
@@ -117,7 +116,7 @@ static enum MHD_Result send_reply(struct connection *connection, struct MHD_Conn
 
     struct MHD_Response *response =
         reply->more ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, POOL_BYTES, on_read,
-                                                        connection, NULL)
+                                                        connection, nullptr)
                     : MHD_create_response_from_buffer(reply->body.size, reply->body.data,
                                                       MHD_RESPMEM_PERSISTENT);
     if (!response)
@@ -142,21 +141,19 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
     struct connection *connection = connection_of(handle);
 
     if (!connection)
-        return NULL;
+        return nullptr;
     exchange_free(connection->exchange);
     connection->exchange = exchange_new(http->service, target ? target : "",
                                         (cistern_cancel){ client_has_gone, &connection->client });
-    return connection->exchange ? connection : NULL;
+    return connection->exchange ? connection : nullptr;
 }
 
-static size_t keep_escapes(void *context, struct MHD_Connection *handle, char *text)
+static size_t keep_escapes(void *, struct MHD_Connection *, char *text)
 {
-    (void)context;
-    (void)handle;
     return strlen(text);
 }
 
-static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const char *name,
+static enum MHD_Result on_header(void *context, enum MHD_ValueKind, const char *name,
                                  const char *value)
 {
     struct request_head *head = context;
@@ -174,7 +171,6 @@ static enum MHD_Result on_header(void *context, enum MHD_ValueKind kind, const c
         { "Expect", &head->expect },
     };
 
-    (void)kind;
     for (size_t i = 0; value && i < CISTERN_COUNT(wanted); i++) {
         if (strcasecmp(name, wanted[i].name) != 0)
             continue;
@@ -219,14 +215,12 @@ static void take_piece(struct connection *connection, cistern_text piece)
         connection->client.deadline = fmin(earned, connection->client.deadline);
 }
 
-static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, const char *url,
+static enum MHD_Result on_request(void *, struct MHD_Connection *handle, const char *,
                                   const char *method, const char *version, const char *piece,
                                   size_t *size, void **slot)
 {
     struct connection *connection = *slot;
 
-    (void)context;
-    (void)url;
     if (!connection)
         return MHD_NO;
     if (!connection->exchange->begun)
@@ -238,18 +232,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
     return MHD_YES;
 }
 
-static void on_completed(void *context, struct MHD_Connection *handle, void **slot,
+static void on_completed(void *, struct MHD_Connection *, void **slot,
                          enum MHD_RequestTerminationCode how)
 {
     struct connection *connection = *slot;
 
-    (void)context;
-    (void)handle;
     if (!connection)
         return;
-    *slot = NULL;
+    *slot = nullptr;
     exchange_free(connection->exchange);
-    connection->exchange = NULL;
+    connection->exchange = nullptr;
     await_client(connection);
     if (connection->body_unread && how == MHD_REQUEST_TERMINATED_COMPLETED_OK)
         client_linger(&connection->client);
@@ -272,7 +264,7 @@ cistern_status http_start(struct http *http, struct service *service, int listen
     CISTERN_TRY(clients_start(&http->clients, err));
     /* clang-format off */
     http->daemon = MHD_start_daemon(
-        flags | (cert ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, http,
+        flags | (cert ? MHD_USE_TLS : 0), 0, nullptr, nullptr, on_request, http,
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(SERVER_MAX_CONNECTIONS + SPARE_CONNECTIONS),
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)POOL_BYTES,

@@ -95,7 +95,7 @@ cistern_status handle_delete(struct request *request)
     const struct arguments *arguments = &request->arguments;
     size_t deleted;
 
-    if (arguments->has_ids == (arguments->search.filter.data != NULL))
+    if (arguments->has_ids == (arguments->search.filter.data != nullptr))
         return request_invalid(request, "give either \"ids\" or \"filter\"");
     if (arguments->has_ids)
         CISTERN_TRY(cistern_delete(request->db, &deleted, request->name,

@@ -133,8 +133,8 @@ static const struct {
 /* A gauge's lines must stand together, so each gauge has a buffer of its own. */
 static void write_gauges(struct cistern_buffer *lines, cistern *db, const char *name)
 {
-    cistern_description about = { 0 };
-    cistern_status status = cistern_describe_held(db, &about, name, NULL);
+    cistern_description about = {};
+    cistern_status status = cistern_describe_held(db, &about, name, nullptr);
     unsigned long long values[CISTERN_COUNT(gauges)] = { about.count, about.memory_bytes,
                                                          about.optimizing, status != CISTERN_OK };
 
@@ -147,7 +147,7 @@ static void write_gauges(struct cistern_buffer *lines, cistern *db, const char *
 
 static cistern_status write_collections(struct cistern_buffer *out, cistern *db, cistern_error *err)
 {
-    struct cistern_buffer lines[CISTERN_COUNT(gauges)] = { 0 };
+    struct cistern_buffer lines[CISTERN_COUNT(gauges)] = {};
     cistern_name *names;
     size_t n;
 

@@ -32,7 +32,7 @@ void reply_error(struct request *request, cistern_status status)
 
     reply->status = problems[problem].status;
     reply->type = "application/json";
-    reply->more = NULL;
+    reply->more = nullptr;
     if (problem != REFUSAL_METHOD) { /* Whose Allow header the router has set. */
         reply->header = problems[problem].header;
         reply->header_value = problems[problem].header_value;
@@ -50,7 +50,7 @@ static cistern_status continue_list(struct request *request)
 
     if (reply->next == reply->count) {
         cistern_write_raw(&reply->body, "]}\n");
-        reply->more = NULL;
+        reply->more = nullptr;
         return CISTERN_OK;
     }
     if (reply->next > 0)

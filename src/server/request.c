@@ -25,7 +25,7 @@ void *request_state(struct request *request, size_t size, void (*release)(void *
 {
     request->state = cistern_arena_take(&request->arena, size);
     if (!request->state)
-        return NULL;
+        return nullptr;
     request->release = release;
     return memset(request->state, 0, size);
 }

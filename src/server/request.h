@@ -78,8 +78,8 @@ cistern_status request_reserve(struct request *request, size_t extra);
 void request_free(struct request *request);
 
 /* Starts the error's message with words such as "line 3: ". */
-void request_locate(struct request *request, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+[[gnu::format(printf, 2, 3)]]
+void request_locate(struct request *request, const char *format, ...);
 
 /* The same for the item at `position` of a list, from 1. */
 void request_locate_item(struct request *request, const char *noun, size_t position,

@@ -8,8 +8,8 @@
 #include "server/url.h"
 
 #define C "/v1/collections/{name}"
-#define TAKES(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define NOTHING ((const char *const[]){ NULL })
+#define TAKES(...) ((const char *const[]){ __VA_ARGS__, nullptr })
+#define NOTHING ((const char *const[]){ nullptr })
 #define QUERY "id", "vector", "sparse", "set", "text"
 #define SEARCH "k", "threshold", "recall", "filter", "measure"
 #define SHOWN "include", "explain"
@@ -92,7 +92,7 @@ const struct route server_routes[] = {
 /* clang-format on */
 
 const size_t server_n_routes = CISTERN_COUNT(server_routes);
-_Static_assert(CISTERN_COUNT(server_routes) < METRICS_ROUTES, "the metrics need more rows");
+static_assert(CISTERN_COUNT(server_routes) < METRICS_ROUTES, "the metrics need more rows");
 
 /* Where the path's {name} and {id} begin. */
 struct captures {
@@ -101,7 +101,7 @@ struct captures {
 
 static bool path_matches(struct captures *captures, const char *pattern, char *path)
 {
-    *captures = (struct captures){ 0 };
+    *captures = (struct captures){};
     while (*pattern && *path) {
         if (*pattern == '{' && *path != '/') {
             *(pattern[1] == 'n' ? &captures->name : &captures->id) = path;
@@ -155,7 +155,7 @@ static cistern_status refuse(struct request *request, const char *method, char *
     *end = '\0';
     for (const struct route *route = server_routes; route < server_routes + server_n_routes;
          route++) {
-        if (!path_matches(&(struct captures){ 0 }, route->path, path))
+        if (!path_matches(&(struct captures){}, route->path, path))
             continue;
         if (strcmp(route->method, method) == 0)
             return request_refuse(request, REFUSAL_MEDIA_TYPE,

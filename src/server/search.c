@@ -63,7 +63,7 @@ static cistern_status slice_queries(struct request *request, const cistern_item 
     size_t bytes = n * (sizeof(cistern_item) + search->npy.dim * sizeof(float));
 
     if (!search->rows) {
-        *out = n ? search->queries + first : NULL;
+        *out = n ? search->queries + first : nullptr;
         return CISTERN_OK;
     }
     CISTERN_TRY(request_reserve(request, bytes));
@@ -81,7 +81,7 @@ static cistern_status blame_query(struct request *request, cistern_status status
     const struct search *search = request->state;
 
     if (status != CISTERN_OK && request->err.item && search->batch)
-        request_locate_item(request, "query", first + request->err.item, (cistern_text){ 0 });
+        request_locate_item(request, "query", first + request->err.item, (cistern_text){});
     return status;
 }
 
@@ -92,9 +92,9 @@ static cistern_status search_slice(struct request *request, size_t first)
     const cistern_item *queries;
 
     cistern_results_free(request->results);
-    request->results = NULL;
+    request->results = nullptr;
     cistern_verdicts_free(search->verdicts);
-    search->verdicts = NULL;
+    search->verdicts = nullptr;
     search->first = first;
     search->end = first + n;
     search->answer = 0;
@@ -186,7 +186,7 @@ static cistern_status continue_search(struct request *request)
     if (next < search->n)
         return search_slice(request, next);
     cistern_write_raw(&request->reply.body, search->batch ? "]}\n" : "\n");
-    request->reply.more = NULL;
+    request->reply.more = nullptr;
     return CISTERN_OK;
 }
 

@@ -89,7 +89,7 @@ static cistern_status open_listener(struct server *server, cistern_error *err)
 
 static void write_url(struct server *server, const char *host, const char *port)
 {
-    bool six = strchr(host, ':') != NULL;
+    bool six = strchr(host, ':') != nullptr;
 
     snprintf(server->url, sizeof server->url, "%s://%s%s%s:%s", server->cert ? "https" : "http",
              six ? "[" : "", host, six ? "]" : "", port);
@@ -97,7 +97,7 @@ static void write_url(struct server *server, const char *host, const char *port)
 
 static void announce(struct server *server)
 {
-    struct sockaddr_storage address = { 0 };
+    struct sockaddr_storage address = {};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
 
@@ -134,7 +134,7 @@ static cistern_status read_pem(char **out, const char *path, cistern_error *err)
 
     if (!file)
         return cistern_fail(err, CISTERN_EIO, "cannot read %s: %s", path, strerror(errno));
-    bool found = getdelim(out, &(size_t){ 0 }, '\0', file) > 0 && strstr(*out, "-----BEGIN");
+    bool found = getdelim(out, &(size_t){}, '\0', file) > 0 && strstr(*out, "-----BEGIN");
     fclose(file);
     return found ? CISTERN_OK : cistern_fail(err, CISTERN_EINVAL, "%s is not a PEM file", path);
 }
@@ -197,7 +197,7 @@ static void await_requests(struct service *service)
     double deadline = cistern_now() + service->options.timeout;
 
     while (service->requests > 0 && cistern_now() < deadline)
-        nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, NULL);
+        nanosleep(&(struct timespec){ .tv_nsec = 5000000 }, nullptr);
     if (service->requests > 0)
         cistern_log(&service->options.log, "cancelling %zu requests that have not finished",
                     atomic_load(&service->requests));

@@ -15,7 +15,7 @@ static cistern_status continue_snapshot(struct request *request)
     CISTERN_TRY(cistern_snapshot_read(request->state, &piece, &request->err));
     cistern_buffer_append(&request->reply.body, piece.data, piece.size);
     if (piece.size == 0)
-        request->reply.more = NULL;
+        request->reply.more = nullptr;
     return CISTERN_OK;
 }
 

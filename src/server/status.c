@@ -28,7 +28,7 @@ static json_t *appended(json_t *array, json_t *element)
     if (json_array_append_new(array, element) == 0)
         return array;
     json_decref(array);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *device_json(const cistern_device *device)

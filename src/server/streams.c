@@ -20,7 +20,7 @@ static cistern_status continue_stream(struct request *request)
     if (answer)
         stream->write(&request->reply.body, answer);
     else
-        request->reply.more = NULL;
+        request->reply.more = nullptr;
     return CISTERN_OK;
 }
 

@@ -41,13 +41,13 @@ static void *commit(void *context)
         batch->err = err;
         n = err.item ? err.item - 1 : 0;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void join_committer(struct upload *upload)
 {
     if (upload->threaded)
-        pthread_join(upload->committer, NULL);
+        pthread_join(upload->committer, nullptr);
     upload->threaded = false;
 }
 
@@ -70,7 +70,7 @@ static cistern_status await_commit(struct upload *upload)
     if (!batch)
         return CISTERN_OK;
     join_committer(upload);
-    upload->committing = NULL;
+    upload->committing = nullptr;
     upload->upserted += batch->stored;
     if (batch->status != CISTERN_OK) {
         upload->request->err = batch->err;
@@ -89,7 +89,7 @@ static cistern_status start_commit(struct upload *upload, bool in_background)
     upload->committing = upload->filling;
     upload->filling = &upload->batches[upload->filling == upload->batches];
     upload->threaded =
-        in_background && pthread_create(&upload->committer, NULL, commit, upload) == 0;
+        in_background && pthread_create(&upload->committer, nullptr, commit, upload) == 0;
     if (!upload->threaded)
         commit(upload);
     return CISTERN_OK;
@@ -126,7 +126,7 @@ static void *keep_time(void *context)
         pthread_cond_clockwait(&upload->timer_stopped, &upload->lock, CLOCK_MONOTONIC, &wake);
     }
     pthread_mutex_unlock(&upload->lock);
-    return NULL;
+    return nullptr;
 }
 
 void upload_end(struct upload *upload)
@@ -139,7 +139,7 @@ void upload_end(struct upload *upload)
     pthread_cond_signal(&upload->timer_stopped);
     pthread_mutex_unlock(&upload->lock);
     if (timed)
-        pthread_join(upload->timer, NULL);
+        pthread_join(upload->timer, nullptr);
 }
 
 static void cut_off(struct upload *upload)
@@ -181,8 +181,8 @@ cistern_status upload_open(struct request *request, size_t size, const char *uni
     upload->unit = unit;
     upload->batch_bytes = CISTERN_MIN(share, (uint64_t)LARGEST_BATCH);
     upload->filling = upload->batches;
-    pthread_mutex_init(&upload->lock, NULL);
-    pthread_cond_init(&upload->timer_stopped, NULL);
+    pthread_mutex_init(&upload->lock, nullptr);
+    pthread_cond_init(&upload->timer_stopped, nullptr);
     return CISTERN_OK;
 }
 
@@ -195,7 +195,7 @@ cistern_status upload_feed(struct request *request, upload_taker *take, cistern_
 
     upload->failed = status != CISTERN_OK;
     if (!upload->timed)
-        upload->timed = pthread_create(&upload->timer, NULL, keep_time, upload) == 0;
+        upload->timed = pthread_create(&upload->timer, nullptr, keep_time, upload) == 0;
     pthread_mutex_unlock(&upload->lock);
     return status;
 }

@@ -55,7 +55,7 @@ static cistern_status take_row(struct request *request, const char *bytes)
     struct array *array = request->state;
     struct cistern_arena *arena = &array->upload.filling->arena;
     float *values = cistern_arena_take(arena, array->npy.dim * sizeof *values);
-    cistern_text id = { 0 };
+    cistern_text id = {};
     cistern_item item;
 
     if (request->arguments.has_first_id) {

@@ -94,8 +94,8 @@ KERNEL void rotate(float *x, const float *signs, size_t n)
 
 KERNEL void sketch(uint8_t *bytes, float sums[3], const float *x, const float *origin, size_t n)
 {
-    float squares[CISTERN_LANES] = { 0 }, sizes[CISTERN_LANES] = { 0 };
-    float along[CISTERN_LANES] = { 0 }, reversed[CISTERN_LANES];
+    float squares[CISTERN_LANES] = {}, sizes[CISTERN_LANES] = {};
+    float along[CISTERN_LANES] = {}, reversed[CISTERN_LANES];
 
     for (size_t i = 0; i < n; i += CISTERN_LANES) {
         EACH_LANE(lane) {
@@ -246,7 +246,7 @@ KERNEL void order(struct cistern_picks *to, const struct cistern_picks *from)
 
     for (int32_t first = 0; first < n; first += CISTERN_LANES) {
         const float *own = values + first;
-        int32_t ranks[CISTERN_LANES] = { 0 };
+        int32_t ranks[CISTERN_LANES] = {};
 
         for (int32_t other = 0; other < n; other++)
             EACH_LANE(lane)

@@ -15,7 +15,7 @@ enum {
 KERNEL void tile(int32_t *dots, const int8_t *panel, const int8_t *codes, int32_t start,
                  size_t depth)
 {
-    int32x4_t sums[COLUMNS / 2] = { 0 }; /* Two lanes a column. */
+    int32x4_t sums[COLUMNS / 2] = {}; /* Two lanes a column. */
 
     for (size_t i = 0; i < depth; i += 8, panel += 8 * CISTERN_PANEL) {
         int8x8_t first = vreinterpret_s8_s32(vdup_n_s32(four_codes(codes + i)));

@@ -2,8 +2,6 @@
 #ifndef CISTERN_SIMD_ISA_H
 #define CISTERN_SIMD_ISA_H
 
-#include <stdbool.h>
-
 enum {
     CISTERN_LANES = 16 /* Floats in a step; sketches in a block. */
 };

@@ -83,7 +83,7 @@ KERNEL inline uint32_t count_class(uint8_t *restrict rights, const uint8_t *rest
         VECTORS = CISTERN_SPLITS / CISTERN_WINDOW
     };
     uint32_t label = jury->classes[jury->rows[first]], end = first;
-    bytes counts[VECTORS] = { 0 }, values[2];
+    bytes counts[VECTORS] = {}, values[2];
 
     do {
         features(values, jury, draw, end, place);
@@ -100,8 +100,8 @@ KERNEL inline uint32_t count_class(uint8_t *restrict rights, const uint8_t *rest
 KERNEL uint32_t score(uint8_t cuts[restrict CISTERN_SPLITS], const struct cistern_jury *jury,
                       struct cistern_draw draw)
 {
-    _Alignas(64) uint8_t rights[CISTERN_SPLITS], totals[CISTERN_SPLITS] = { 0 };
-    _Alignas(64) uint16_t of_classes[CISTERN_SPLITS] = { 0 }, of_node[CISTERN_SPLITS] = { 0 };
+    alignas(64) uint8_t rights[CISTERN_SPLITS], totals[CISTERN_SPLITS] = {};
+    alignas(64) uint16_t of_classes[CISTERN_SPLITS] = {}, of_node[CISTERN_SPLITS] = {};
     uint32_t best = 0;
 
     for (size_t place = 0; place < CISTERN_WINDOW; place += BYTES)
@@ -135,8 +135,8 @@ KERNEL inline void cross_tile(double *out, const double *a, const double *b, siz
     for (size_t row = 0; row < n; row++, a += CISTERN_BAND, b += CISTERN_BAND) {
 #pragma GCC unroll 24
         for (size_t s = 0; s < 3 * TILE_ROWS; s++)
-            sums[s] = MULTIPLY_ADD(a[s / 3] - (doubles){ 0 },
-                                   *(const doubles *)(b + s % 3 * DOUBLES), sums[s]);
+            sums[s] = MULTIPLY_ADD(a[s / 3] - (doubles){}, *(const doubles *)(b + s % 3 * DOUBLES),
+                                   sums[s]);
     }
 #pragma GCC unroll 24
     for (size_t s = 0; s < 3 * TILE_ROWS; s++)

@@ -42,12 +42,12 @@ STEP void transpose(words x[8])
 
 STEP void add_bytes(words *planes, size_t n_planes, bool cleared, words *tallies)
 {
-    words x[8], carry = { 0 };
+    words x[8], carry = {};
 
 #pragma GCC unroll 8
     for (size_t j = 0; j < 8; j++) {
         x[j] = tallies[j * LINE_VECTORS];
-        tallies[j * LINE_VECTORS] = (words){ 0 };
+        tallies[j * LINE_VECTORS] = (words){};
     }
     transpose(x);
 #pragma GCC unroll 8
@@ -63,7 +63,7 @@ STEP void add_bytes(words *planes, size_t n_planes, bool cleared, words *tallies
         if (cleared)
             planes[p * LINE_VECTORS] = carry;
         else
-            carry = carry_save(&planes[p * LINE_VECTORS], (words){ 0 }, carry);
+            carry = carry_save(&planes[p * LINE_VECTORS], (words){}, carry);
 }
 
 KERNEL void add_tallies(const struct cistern_tile *shared, uint8_t *tallies)
@@ -98,7 +98,7 @@ STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps,
     planes[LINE_VECTORS] = twos;
     planes[2 * LINE_VECTORS] = fours;
     for (size_t p = CISTERN_LEAST_PLANES; p < n_planes; p++)
-        carry = carry_save(&planes[p * LINE_VECTORS], (words){ 0 }, carry);
+        carry = carry_save(&planes[p * LINE_VECTORS], (words){}, carry);
 }
 
 KERNEL void add_bitmaps(const struct cistern_tile *shared, const uint64_t *const *maps,
@@ -134,12 +134,12 @@ KERNEL void find_peaks(uint32_t peaks[CISTERN_TILE_LINES], const struct cistern_
     CISTERN_EACH_BIT(line, tile.lines) {
         peaks[line] = 0;
         EACH_VECTOR(v)
-            best[line][v] = ~(words){ 0 };
+            best[line][v] = ~(words){};
     }
     for (size_t p = tile.n_planes; p-- > 0;)
         CISTERN_EACH_BIT(line, tile.lines) {
             const words *plane = (const words *)cistern_tile_line(&tile, line) + p * LINE_VECTORS;
-            words with_bit = { 0 };
+            words with_bit = {};
 
             EACH_VECTOR(v)
                 with_bit |= best[line][v] & plane[v];
@@ -158,7 +158,7 @@ STEP uint32_t words_reaching(const words *planes, size_t n_planes, size_t least)
     uint32_t mask = 0;
 
     EACH_VECTOR(v)
-        reach[v] = ~(words){ 0 };
+        reach[v] = ~(words){};
     for (size_t p = 0; p < n_planes; p++, least /= 2, planes += LINE_VECTORS)
         EACH_VECTOR(v)
             reach[v] = (reach[v] & planes[v]) | (may_lack[least % 2] & (reach[v] | planes[v]));

@@ -36,7 +36,7 @@ STEP float fold(float lanes[CISTERN_LANES])
 
 /* ---- Exact scores. In double, float products are exact and no sum overflows. ---- */
 
-typedef __typeof__(widen_floats(NULL)) doubles;
+typedef typeof(widen_floats(nullptr)) doubles;
 
 enum {
     PARTS = CISTERN_LANES * sizeof(double) / sizeof(doubles)
@@ -44,7 +44,7 @@ enum {
 
 STEP double sum_terms(const float *a, const float *b, size_t n, bool difference)
 {
-    doubles parts[PARTS] = { 0 };
+    doubles parts[PARTS] = {};
     double lanes[CISTERN_LANES], rest = 0;
     size_t i = 0;
 
@@ -99,9 +99,10 @@ KERNEL size_t intersect(const uint64_t *a, size_t n_a, const uint64_t *b, size_t
 #include "simd/postings_loops.h"
 
 #define SEARCH_LOOPS                                                                               \
-    {                                                                                              \
-        .dot = dot, .squared_distance = squared_distance, .intersect = intersect, CELLS_LOOPS,     \
-        POSTINGS_LOOPS                                                                             \
-    }
+    { .dot = dot,                                                                                  \
+      .squared_distance = squared_distance,                                                        \
+      .intersect = intersect,                                                                      \
+      CELLS_LOOPS,                                                                                 \
+      POSTINGS_LOOPS }
 
 #endif

@@ -91,7 +91,7 @@ cistern_status cistern_catalog_read(struct cistern_database *db, struct cistern_
 cistern_status cistern_catalog_write(struct cistern_database *db, const struct cistern_entry *entry,
                                      cistern_error *err)
 {
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
     sqlite3_stmt *replace;
 
     CISTERN_TRY(cistern_sql_prepare(
@@ -121,7 +121,7 @@ cistern_status cistern_catalog_all(struct cistern_database *db, struct cistern_e
         "SELECT id, name, entry FROM collections UNION ALL "
         "SELECT CAST(substr(name, 7) AS INTEGER) AS number, NULL, NULL FROM sqlite_schema "
         "WHERE name GLOB 'items_*' AND number NOT IN (SELECT id FROM collections)";
-    struct cistern_buffer entries = { 0 };
+    struct cistern_buffer entries = {};
     sqlite3_stmt *select;
 
     CISTERN_TRY(cistern_sql_prepare(db, &select, err, sql));

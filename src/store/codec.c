@@ -21,7 +21,7 @@ cistern_text cistern_decode_bytes(struct cistern_decoder *in, size_t size)
 
     in->failed |= size > in->rest.size;
     if (in->failed || !size)
-        return (cistern_text){ 0 };
+        return (cistern_text){};
     in->rest = (cistern_text){ in->rest.data + size, in->rest.size - size };
     return bytes;
 }

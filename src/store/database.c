@@ -75,8 +75,8 @@ static cistern_status submit(struct cistern_database *db, sqlite3_stmt **out, co
     sqlite3_vsnprintf(sizeof sql, sql, format, arguments);
     errno = 0;
     return check(db,
-                 out ? sqlite3_prepare_v2(db->sqlite, sql, -1, out, NULL)
-                     : sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL),
+                 out ? sqlite3_prepare_v2(db->sqlite, sql, -1, out, nullptr)
+                     : sqlite3_exec(db->sqlite, sql, nullptr, nullptr, nullptr),
                  err);
 }
 
@@ -86,7 +86,7 @@ cistern_status cistern_sql_run(struct cistern_database *db, cistern_error *err, 
     va_list arguments;
 
     va_start(arguments, format);
-    cistern_status status = submit(db, NULL, format, arguments, err);
+    cistern_status status = submit(db, nullptr, format, arguments, err);
     va_end(arguments);
     return status;
 }
@@ -146,9 +146,8 @@ cistern_status cistern_sql_blob(cistern_text *out, sqlite3_stmt *row, int column
     return CISTERN_OK;
 }
 
-static cistern_status take_number(void *out, sqlite3_stmt *row, cistern_error *err)
+static cistern_status take_number(void *out, sqlite3_stmt *row, cistern_error *)
 {
-    (void)err;
     *(int64_t *)out = sqlite3_column_int64(row, 0);
     return CISTERN_OK;
 }
@@ -168,15 +167,15 @@ cistern_status cistern_sql_number(struct cistern_database *db, int64_t *out, con
 static cistern_status attach(struct cistern_database *db, const struct cistern_folder *folder,
                              const char *name, int flags, cistern_error *err)
 {
-    *db = (struct cistern_database){ 0 };
+    *db = (struct cistern_database){};
     snprintf(db->path, sizeof db->path, "%s/%s", folder->path, name);
     db->file = open(db->path, O_RDWR | O_CLOEXEC | flags, S_IRUSR | S_IWUSR);
     if (db->file < 0)
         return cistern_system_failure(errno, "open", db->path, err);
 
     errno = 0;
-    int code =
-        sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    int code = sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                               nullptr);
     if (!db->sqlite) {
         close(db->file);
         return cistern_no_memory(err);
@@ -219,16 +218,16 @@ static cistern_status open_checked(struct cistern_database *db, const struct cis
                                    const char *name, cistern_error *err)
 {
     CISTERN_TRY(attach(db, folder, name, 0, err));
-    sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 
     cistern_status status = check_format(db, err);
     if (db->broken) {
         /* This makes SQLite read what it can of a short file or a damaged schema. */
-        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, NULL);
+        sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_WRITABLE_SCHEMA, 1, nullptr);
         return check_format(db, err);
     }
     CISTERN_TRY(status);
-    sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
     cistern_wal_tend(db->sqlite);
     return cistern_sql_run(db, err, before_writing);
 }
@@ -250,7 +249,7 @@ void cistern_database_close(struct cistern_database *db)
         return;
     sqlite3_close(db->sqlite);
     close(db->file);
-    db->sqlite = NULL;
+    db->sqlite = nullptr;
 }
 
 /* ---- Transactions and disk ---- */
@@ -283,7 +282,7 @@ static cistern_status run_and_commit(struct cistern_database *db, cistern_transa
 static void roll_back(struct cistern_database *db)
 {
     if (!sqlite3_get_autocommit(db->sqlite))
-        cistern_sql_run(db, NULL, "ROLLBACK");
+        cistern_sql_run(db, nullptr, "ROLLBACK");
 }
 
 /* Whether the log had anything in it, and can now be written from its start. */
@@ -291,8 +290,8 @@ static bool empty_log(struct cistern_database *db)
 {
     int frames = 0;
 
-    return sqlite3_wal_checkpoint_v2(db->sqlite, NULL, SQLITE_CHECKPOINT_RESTART, &frames, NULL) ==
-               SQLITE_OK &&
+    return sqlite3_wal_checkpoint_v2(db->sqlite, nullptr, SQLITE_CHECKPOINT_RESTART, &frames,
+                                     nullptr) == SQLITE_OK &&
            frames > 0;
 }
 

@@ -222,7 +222,7 @@ cistern_status cistern_visit_begin(struct cistern_visit *visit, struct cistern_p
                              : purpose == CISTERN_TO_STREAM ? CISTERN_STREAM_LANE
                                                             : CISTERN_LOCKING_LANE;
 
-    *visit = (struct cistern_visit){ 0 };
+    *visit = (struct cistern_visit){};
     CISTERN_TRY(cistern_session_take(postgres, &visit->session, lane, err));
     if (lane == CISTERN_LOCKING_LANE)
         CISTERN_TRY(cistern_session_run(
@@ -238,7 +238,7 @@ void cistern_visit_end(struct cistern_visit *visit)
 {
     cistern_session_give(visit->session);
     cistern_buffer_free(&visit->deleted);
-    visit->session = NULL;
+    visit->session = nullptr;
     visit->reading = false;
 }
 
@@ -256,7 +256,7 @@ cistern_status cistern_visit_settings(struct cistern_visit *visit,
                                       const struct cistern_loader *loader, bool with_state,
                                       cistern_error *err)
 {
-    struct cistern_decoder in = { 0 };
+    struct cistern_decoder in = {};
 
     CISTERN_TRY(
         cistern_session_query(visit->session, NOTHING, err,
@@ -326,7 +326,7 @@ static cistern_status store_sealed(struct cistern_visit *visit, struct cistern_b
 cistern_status cistern_visit_create(struct cistern_visit *visit, const cistern_settings *settings,
                                     cistern_error *err)
 {
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
     cistern_name name = visit->head.name;
 
     cistern_encode_settings(&bytes, settings);
@@ -375,7 +375,7 @@ cistern_status cistern_visit_adopt(struct cistern_visit *visit, uint64_t collect
 cistern_status cistern_visit_teach(struct cistern_visit *visit, cistern_text classifier,
                                    cistern_error *err)
 {
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
 
     visit->head.taught = ++visit->head.version.position;
     visit->changed = true;

@@ -42,7 +42,7 @@ static struct cistern_buffer array_of(struct cistern_selection selection)
 {
     /* Dimensions, flags, the type, the length and the first index. */
     const uint64_t header[] = { 1, 0, selection.ids ? BYTEA_OID : BIGINT_OID, selection.n, 1 };
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
 
     for (size_t i = 0; i < CISTERN_COUNT(header); i++)
         put_big_endian(&out, header[i], 4);
@@ -162,8 +162,8 @@ cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_
                                     cistern_error *err)
 {
     for (size_t at = 0; at < selection.n; at += DELETED_AT_ONCE) {
-        struct cistern_selection slice = { selection.ids ? selection.ids + at : NULL,
-                                           selection.keys ? selection.keys + at : NULL,
+        struct cistern_selection slice = { selection.ids ? selection.ids + at : nullptr,
+                                           selection.keys ? selection.keys + at : nullptr,
                                            CISTERN_MIN(selection.n - at, DELETED_AT_ONCE) };
 
         CISTERN_TRY(delete_listed(visit, slice, err));
@@ -213,13 +213,13 @@ static cistern_status copy_rows(struct cistern_visit *visit, struct cistern_buff
     }
     visit->head.count += n;
     visit->changed = true;
-    return cistern_session_copy(visit->session, (cistern_text){ 0 }, err);
+    return cistern_session_copy(visit->session, (cistern_text){}, err);
 }
 
 cistern_status cistern_visit_put(struct cistern_visit *visit, size_t n, cistern_item_reader *read,
                                  const void *context, cistern_error *err)
 {
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
     cistern_status status = n ? copy_rows(visit, &out, n, read, context, err) : CISTERN_OK;
 
     cistern_buffer_free(&out);

@@ -127,7 +127,7 @@ static void *watch(void *context)
                 shutdown(each->socket, SHUT_RDWR);
     }
     pthread_mutex_unlock(&postgres->lock);
-    return NULL;
+    return nullptr;
 }
 
 static void show_watcher(struct cistern_session *session, int socket)
@@ -146,15 +146,13 @@ static void disconnect(struct cistern_session *session)
     show_watcher(session, -1);
     PQclear(session->result);
     PQfinish(session->connection);
-    session->result = NULL;
-    session->connection = NULL;
+    session->result = nullptr;
+    session->connection = nullptr;
     session->n_prepared = 0;
 }
 
-static void ignore_notice(void *context, const char *message)
+static void ignore_notice(void *, const char *)
 {
-    (void)context;
-    (void)message;
 }
 
 /* The URL overrides what comes before it. A standby is passed over, as it may be behind. */
@@ -162,11 +160,11 @@ static cistern_status reconnect(struct cistern_session *session, cistern_error *
 {
     static const char *const keys[] = {
         "connect_timeout",      "tcp_user_timeout", "keepalives_idle",  "keepalives_interval",
-        "target_session_attrs", "dbname",           "application_name", NULL,
+        "target_session_attrs", "dbname",           "application_name", nullptr,
     };
     const struct cistern_postgres *postgres = session->postgres;
     const char *const values[] = {
-        "5", "15000", "5", "2", "read-write", postgres->url, postgres->application, NULL,
+        "5", "15000", "5", "2", "read-write", postgres->url, postgres->application, nullptr,
     };
 
     disconnect(session);
@@ -176,7 +174,7 @@ static cistern_status reconnect(struct cistern_session *session, cistern_error *
     if (PQstatus(session->connection) != CONNECTION_OK)
         return failure(session, err);
     show_watcher(session, fcntl(PQsocket(session->connection), F_DUPFD_CLOEXEC, 0));
-    PQsetNoticeProcessor(session->connection, ignore_notice, NULL);
+    PQsetNoticeProcessor(session->connection, ignore_notice, nullptr);
     return keep(session, PQexec(session->connection, session_settings), err);
 }
 
@@ -193,7 +191,7 @@ static bool has_stray_at_sign(const char *url)
 cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *url, uint64_t node,
                                     cistern_error *err)
 {
-    PQconninfoOption *parsed = strstr(url, "://") ? PQconninfoParse(url, NULL) : NULL;
+    PQconninfoOption *parsed = strstr(url, "://") ? PQconninfoParse(url, nullptr) : nullptr;
 
     /* The library's own message would quote the URL, and any password in it. */
     if (!parsed)
@@ -211,11 +209,11 @@ cistern_status cistern_postgres_new(struct cistern_postgres **out, const char *u
         return cistern_no_memory(err);
     }
     snprintf(postgres->application, sizeof postgres->application, "cistern %" PRIu64, node);
-    pthread_mutex_init(&postgres->lock, NULL);
+    pthread_mutex_init(&postgres->lock, nullptr);
     for (size_t i = 0; i < CISTERN_N_LANES; i++)
-        pthread_cond_init(&postgres->lanes[i].given, NULL);
-    pthread_cond_init(&postgres->close_asked, NULL);
-    if (pthread_create(&postgres->watcher, NULL, watch, postgres) != 0) {
+        pthread_cond_init(&postgres->lanes[i].given, nullptr);
+    pthread_cond_init(&postgres->close_asked, nullptr);
+    if (pthread_create(&postgres->watcher, nullptr, watch, postgres) != 0) {
         free(postgres->url);
         free(postgres);
         return cistern_fail(err, CISTERN_ENOMEM, "cannot start a thread");
@@ -232,7 +230,7 @@ void cistern_postgres_free(struct cistern_postgres *postgres)
     postgres->closing = true;
     pthread_cond_signal(&postgres->close_asked);
     pthread_mutex_unlock(&postgres->lock);
-    pthread_join(postgres->watcher, NULL);
+    pthread_join(postgres->watcher, nullptr);
     for (struct cistern_session *session; (session = postgres->sessions); free(session)) {
         postgres->sessions = session->sibling;
         disconnect(session);
@@ -250,8 +248,9 @@ static struct cistern_session *add_session(struct cistern_postgres *postgres,
     struct cistern_session *session = malloc(sizeof *session);
 
     if (!session)
-        return NULL;
-    *session = (struct cistern_session){ NULL, postgres->sessions, postgres, lane, .socket = -1 };
+        return nullptr;
+    *session =
+        (struct cistern_session){ nullptr, postgres->sessions, postgres, lane, .socket = -1 };
     return postgres->sessions = session;
 }
 
@@ -266,7 +265,7 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
 
     bool full = lane->n_taken == lane_sizes[which];
     struct cistern_session *session = lane->idle ? lane->idle
-                                      : full     ? NULL
+                                      : full     ? nullptr
                                                  : add_session(postgres, which);
     if (session) {
         lane->idle = session->next;
@@ -300,7 +299,7 @@ void cistern_session_give(struct cistern_session *session)
         session->lane == CISTERN_STREAM_LANE)
         disconnect(session);
     PQclear(session->result);
-    session->result = NULL;
+    session->result = nullptr;
 
     pthread_mutex_lock(&postgres->lock);
     session->next = lane->idle;
@@ -333,7 +332,7 @@ static cistern_status prepare(struct cistern_session *session, char name[NAME_BY
         CISTERN_TRY(keep(session, PQexec(session->connection, "DEALLOCATE ALL"), err));
         session->n_prepared = 0;
     }
-    CISTERN_TRY(keep(session, PQprepare(session->connection, name, sql, 0, NULL), err));
+    CISTERN_TRY(keep(session, PQprepare(session->connection, name, sql, 0, nullptr), err));
     session->prepared[session->n_prepared++] = hash;
     return CISTERN_OK;
 }
@@ -358,7 +357,8 @@ static cistern_status execute(struct cistern_session *session, enum manner manne
     case SCRIPT:
         return keep(session, PQexec(connection, sql), err);
     case QUERY:
-        return keep(session, PQexecParams(connection, sql, n, NULL, values, sizes, binary, 1), err);
+        return keep(session, PQexecParams(connection, sql, n, nullptr, values, sizes, binary, 1),
+                    err);
     case USUAL:
         CISTERN_TRY(prepare(session, name, sql, err));
         return keep(session, PQexecPrepared(connection, name, n, values, sizes, binary, 1), err);
@@ -455,11 +455,11 @@ cistern_status cistern_session_copy(struct cistern_session *session, cistern_tex
 {
     PGconn *connection = session->connection;
     int sent = piece.data ? PQputCopyData(connection, piece.data, (int)piece.size)
-                          : PQputCopyEnd(connection, NULL);
+                          : PQputCopyEnd(connection, nullptr);
 
     if (sent != 1)
         return failure(session, err);
-    return piece.data ? CISTERN_OK : cistern_session_next(session, &(bool){ 0 }, err);
+    return piece.data ? CISTERN_OK : cistern_session_next(session, &(bool){}, err);
 }
 
 /* ---- Results ---- */
@@ -472,7 +472,7 @@ int cistern_session_rows(const struct cistern_session *session)
 cistern_text cistern_session_bytes(const struct cistern_session *session, int row, int column)
 {
     if (PQgetisnull(session->result, row, column))
-        return (cistern_text){ 0 };
+        return (cistern_text){};
     return (cistern_text){ PQgetvalue(session->result, row, column),
                            (size_t)PQgetlength(session->result, row, column) };
 }

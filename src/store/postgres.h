@@ -53,17 +53,16 @@ struct cistern_parameters {
 
 #define CISTERN_WITH(...) ((struct cistern_parameters){ { __VA_ARGS__ } })
 
-#define CISTERN_BIGINT(number)                                                                     \
-    {                                                                                              \
-        (const char *)&(uint64_t){ htobe64(number) }, sizeof(uint64_t)                             \
-    }
+#define CISTERN_BIGINT(number) { (const char *)&(uint64_t){ htobe64(number) }, sizeof(uint64_t) }
 
 /* Any number of statements, whose results are not kept. */
+[[gnu::format(printf, 3, 4)]]
 cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
-                                   const char *format, ...) __attribute__((format(printf, 3, 4)));
+                                   const char *format, ...);
+[[gnu::format(printf, 4, 5)]]
 cistern_status cistern_session_query(struct cistern_session *session,
                                      struct cistern_parameters parameters, cistern_error *err,
-                                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+                                     const char *format, ...);
 
 /* For a statement that comes again and again. It is planned once a connection. */
 cistern_status cistern_session_query_usual(struct cistern_session *session,
@@ -71,10 +70,10 @@ cistern_status cistern_session_query_usual(struct cistern_session *session,
                                            cistern_error *err);
 
 /* Likewise, but starts a query whose rows come one at a time, each as row 0 of the result. */
+[[gnu::format(printf, 4, 5)]]
 cistern_status cistern_session_stream(struct cistern_session *session,
                                       struct cistern_parameters parameters, cistern_error *err,
-                                      const char *format, ...)
-    __attribute__((format(printf, 4, 5)));
+                                      const char *format, ...);
 cistern_status cistern_session_next(struct cistern_session *session, bool *has_row,
                                     cistern_error *err);
 

@@ -170,7 +170,7 @@ static cistern_status ensure_file(const struct cistern_folder *folder, cistern_e
         return cistern_fail(err, CISTERN_EDAMAGED, "%s/" MAIN_FILE " is damaged: it is %s",
                             folder->path, exists ? "empty" : "missing, though its log is there");
     unlinkat(folder->descriptor, NEW_FILE, 0);
-    return exists ? CISTERN_OK : install(NULL, folder, NULL, err);
+    return exists ? CISTERN_OK : install(nullptr, folder, nullptr, err);
 }
 
 cistern_status cistern_database_ensure(struct cistern_database *db,

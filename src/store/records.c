@@ -36,7 +36,7 @@ struct writer {
 static cistern_status prepare(struct writer *writer, const char *format, cistern_error *err)
 {
     sqlite3_finalize(writer->statement);
-    writer->statement = NULL;
+    writer->statement = nullptr;
     return cistern_sql_prepare(writer->db, &writer->statement, err, format,
                                writer->entry->collection);
 }
@@ -134,7 +134,7 @@ static cistern_status begin(struct reader *reader, cistern_text state, cistern_e
 
     reader->begun = true;
     return loader->begin(loader->context, &reader->entry->settings,
-                         state.size ? state : (cistern_text){ 0 }, err);
+                         state.size ? state : (cistern_text){}, err);
 }
 
 static cistern_status bad_row(int64_t key, const char *fault, cistern_error *err)
@@ -175,7 +175,7 @@ static cistern_status read_rows(struct cistern_database *db, struct reader *read
     sqlite3_stmt *select;
 
     if (!entry->has_state)
-        CISTERN_TRY(begin(reader, (cistern_text){ 0 }, err));
+        CISTERN_TRY(begin(reader, (cistern_text){}, err));
     CISTERN_TRY(cistern_sql_prepare(
         db, &select, err, "SELECT key, record FROM items_%llu ORDER BY key", entry->collection));
     CISTERN_TRY(cistern_sql_each(db, select, read_row, reader, err));

@@ -65,7 +65,7 @@ struct cistern_snapshot_writer *cistern_snapshot_writer_new(struct cistern_buffe
     struct cistern_snapshot_writer *writer = calloc(1, sizeof *writer);
 
     if (!writer)
-        return NULL;
+        return nullptr;
     cistern_buffer_append(out, magic, sizeof magic);
     cistern_encode_number(out, CISTERN_FORMAT_VERSION, 4);
     writer->checksum = CISTERN_FORMAT_VERSION;
@@ -146,7 +146,7 @@ static void expect_frame(struct cistern_snapshot_reader *reader)
     reader->offset += reader->pending.size;
     if (reader->charge.bytes)
         cistern_buffer_free(&reader->pending);
-    cistern_charge_set(&reader->charge, 0, NULL);
+    cistern_charge_set(&reader->charge, 0, nullptr);
     cistern_buffer_clear(&reader->pending);
     reader->stage = AT_FRAME;
     reader->wanted = FRAME_HEADER_SIZE;
@@ -181,7 +181,7 @@ static cistern_status read_frame_header(struct cistern_snapshot_reader *reader, 
     if (!in_place || size > largest_payload[kind])
         return altered(reader, err);
     /* The size has passed no checksum yet. */
-    if (size > UNCHARGED && cistern_charge_set(&reader->charge, size, NULL) != CISTERN_OK)
+    if (size > UNCHARGED && cistern_charge_set(&reader->charge, size, nullptr) != CISTERN_OK)
         return cistern_fail(
             err, CISTERN_ENOMEM,
             "the snapshot states a part of %.1f MiB at byte %" PRIu64
@@ -326,6 +326,6 @@ void cistern_snapshot_reader_free(struct cistern_snapshot_reader *reader)
         return;
     cistern_intake_free(&reader->intake);
     cistern_buffer_free(&reader->pending);
-    cistern_charge_set(&reader->charge, 0, NULL);
+    cistern_charge_set(&reader->charge, 0, nullptr);
     free(reader);
 }

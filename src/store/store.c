@@ -225,11 +225,10 @@ static cistern_status apply(struct cistern_store *store, const struct cistern_co
     return cistern_catalog_write(&store->db, &entry, err);
 }
 
-static cistern_status apply_group(struct cistern_database *db, void *context, cistern_error *err)
+static cistern_status apply_group(struct cistern_database *, void *context, cistern_error *err)
 {
     const struct group *group = context;
 
-    (void)db;
     for (struct cistern_turn *turn = group->first; turn != group->end; turn = turn->next)
         CISTERN_TRY(apply(group->store, ((struct request *)turn)->commit, err));
     return CISTERN_OK;
@@ -238,10 +237,10 @@ static cistern_status apply_group(struct cistern_database *db, void *context, ci
 static void commit_waiting(void *context, struct cistern_turn *turns)
 {
     struct cistern_store *store = context;
-    struct group all = { store, turns, NULL };
+    struct group all = { store, turns, nullptr };
 
     pthread_mutex_lock(&store->lock);
-    bool together = turns->next && transact(store, apply_group, &all, NULL) == CISTERN_OK;
+    bool together = turns->next && transact(store, apply_group, &all, nullptr) == CISTERN_OK;
     bool any = together;
 
     for (struct cistern_turn *turn = turns; turn && !together; turn = turn->next) {
@@ -346,8 +345,8 @@ cistern_status cistern_store_open(struct cistern_store **out, const char *folder
 
     if (!store)
         return cistern_no_memory(err);
-    store->log = log ? *log : (struct cistern_log){ 0 };
-    pthread_mutex_init(&store->lock, NULL);
+    store->log = log ? *log : (struct cistern_log){};
+    pthread_mutex_init(&store->lock, nullptr);
     cistern_combiner_init(&store->combiner);
 
     cistern_status status = start(store, folder, err);

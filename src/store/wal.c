@@ -62,7 +62,7 @@ static bool is_stored_as(struct checksum sum, struct checksum stored)
 
 static bool header_is_sound(const struct header *header)
 {
-    struct checksum sum = add_up((struct checksum){ 0 }, header->words, sizeof header->words);
+    struct checksum sum = add_up((struct checksum){}, header->words, sizeof header->words);
 
     return is_stored_as(add_up(sum, header->salt, sizeof header->salt), header->checksum);
 }
@@ -132,14 +132,13 @@ cistern_status cistern_wal_check(const struct cistern_folder *folder, const char
 }
 
 /* The commit stands whatever fails here. The receipt is not flushed, as it only adds a check. */
-static int after_commit(void *context, sqlite3 *sqlite, const char *schema, int n_frames)
+static int after_commit(void *, sqlite3 *sqlite, const char *schema, int n_frames)
 {
     struct receipt receipt = { { 0, RECEIPT_MARK } };
     sqlite3_int64 end =
         (sqlite3_int64)(sizeof(struct header) + (size_t)n_frames * sizeof(struct frame));
-    sqlite3_file *log = NULL;
+    sqlite3_file *log = nullptr;
 
-    (void)context;
     sqlite3_file_control(sqlite, schema, SQLITE_FCNTL_JOURNAL_POINTER, &log);
     if (log->pMethods->xRead(log, receipt.salt, sizeof receipt.salt,
                              offsetof(struct header, salt)) == SQLITE_OK)
@@ -151,5 +150,5 @@ static int after_commit(void *context, sqlite3 *sqlite, const char *schema, int 
 
 void cistern_wal_tend(sqlite3 *sqlite)
 {
-    sqlite3_wal_hook(sqlite, after_commit, NULL);
+    sqlite3_wal_hook(sqlite, after_commit, nullptr);
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 /* A block counts as farther than its mean by this share of its variance. */
-#define VARIANCE_SHARE 0.2F
+static constexpr float VARIANCE_SHARE = 0.2F;
 
 struct building {
     struct cistern_cells *cells;

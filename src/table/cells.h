@@ -64,7 +64,7 @@ static inline uint8_t *cistern_cells_block(const struct cistern_cells *cells, si
 }
 
 /* Past this many times the k-th distance, the triangle inequality rules a cell out. */
-#define CISTERN_FULL_REACH 2.0F
+static constexpr float CISTERN_FULL_REACH = 2.0F;
 
 /* How a cell's extent counts in its rank. Under dot, that is by a residual that leans two standard
  * errors towards the query. */

@@ -35,7 +35,7 @@ static void take_residuals(struct grouping *grouping, const struct cistern_coded
     const struct cistern_model *model = grouping->job->cells->model;
     const struct cistern_points *points = &grouping->job->rows->points;
     size_t depth = grouping->matrix.depth;
-    _Alignas(64) float x[CISTERN_MAX_DIM];
+    alignas(64) float x[CISTERN_MAX_DIM];
 
     for (uint32_t i = 0; i < grouping->n; i++) {
         struct cistern_point point = cistern_point_at(points, coded[i].row);

@@ -10,7 +10,7 @@ enum {
 
 /* The standard error of a sketch's product with a vector of length 1, over the sketch's factor:
  * sqrt(1 - 2 / pi). */
-#define SKETCH_ERROR 0.6028F
+static constexpr float SKETCH_ERROR = 0.6028F;
 
 static struct cistern_cells_query *make_room(const struct cistern_cells *cells,
                                              struct cistern_search *search)
@@ -22,7 +22,7 @@ static struct cistern_cells_query *make_room(const struct cistern_cells *cells,
     struct cistern_cells_query *query = (struct cistern_cells_query *)room;
 
     if (!query)
-        return NULL;
+        return nullptr;
     query->cells = cells;
     query->kernels = search->scorer.kernels;
     query->centred = (float *)(room + header);
@@ -76,7 +76,7 @@ struct cistern_cells_query *cistern_query_new(const struct cistern_cells *cells,
     struct cistern_cells_query *query = make_room(cells, search);
 
     if (!query || !centre(query, cells->model, search))
-        return NULL;
+        return nullptr;
     query->square = query->kernels->dot(query->centred, query->centred, cells->code_bytes);
     query->length = (float)sqrt(query->square);
     return query;
@@ -192,7 +192,7 @@ const float *cistern_cells_centre(const struct cistern_cells *cells, struct cist
     const struct cistern_cells_query *query = cistern_query_new(cells, search);
 
     if (!query)
-        return NULL;
+        return nullptr;
     *radius = cistern_query_cost(query, search->floor);
     *usual_radius = cistern_query_cost(query, usual * query->yardstick);
     return query->centred;

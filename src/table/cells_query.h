@@ -20,7 +20,7 @@ enum {
 };
 
 /* Rounding to whole steps is off by this many, as a standard error. */
-#define CISTERN_ROUNDING_ERROR 0.2887F
+static constexpr float CISTERN_ROUNDING_ERROR = 0.2887F;
 
 struct cistern_cells_query {
     const struct cistern_cells *cells;

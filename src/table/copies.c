@@ -11,11 +11,10 @@ struct finding {
     struct cistern_pair *pairs;
 };
 
-static cistern_status fingerprint(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status fingerprint(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct finding *finding = context;
 
-    (void)err;
     for (size_t row = begin; row < end; row++) {
         struct cistern_point point = cistern_point_at(&finding->rows->points, row);
         uint64_t key = point.tokens ? XXH3_64bits(point.tokens, point.n * sizeof(uint64_t)) : 0;

@@ -40,12 +40,11 @@ struct building {
     size_t n_pairs;
 };
 
-static cistern_status deal_strip(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status deal_strip(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct building *building = context;
     size_t *next = building->next + (begin / building->rows_a_strip << building->pile_bits);
 
-    (void)err;
     for (size_t place = begin; place < end; place++) {
         size_t row = building->postings->rows ? building->postings->rows[place] : place;
         struct cistern_point point = cistern_point_at(&building->rows->points, row);
@@ -83,7 +82,7 @@ static cistern_status sort_piles(void *context, size_t begin, size_t end, cister
 {
     const struct building *building = context;
     const size_t *ends = building->next + ((building->n_strips - 1) << building->pile_bits);
-    struct cistern_buffer spare = { 0 };
+    struct cistern_buffer spare = {};
 
     for (size_t pile = begin; pile < end && !spare.failed; pile++) {
         size_t first = pile ? ends[pile - 1] : 0, n = ends[pile] - first;
@@ -190,7 +189,7 @@ static size_t lay_out(struct cistern_term *term, struct extent *extent,
     if (n >= postings->frequent) {
         term->at = (uint32_t)extent->columns++;
     } else if (has_list(postings, n)) {
-        extent->words += postings->weighted ? 0 : cut_stretches(NULL, run, n);
+        extent->words += postings->weighted ? 0 : cut_stretches(nullptr, run, n);
         term->at = (uint32_t)extent->words;
         extent->words += postings->weighted ? n : cistern_groups_of(n, 2);
     } else {
@@ -334,7 +333,7 @@ static cistern_status build(struct building *building, cistern_error *err)
     size_t rows_an_entry = rows->points.squares ? ROWS_A_BYTE_ENTRY : ROWS_A_BIT_ENTRY;
     size_t padded = cistern_round_up(rows->n, CISTERN_LINE_PLACES);
 
-    postings->weighted = rows->points.squares != NULL;
+    postings->weighted = rows->points.squares != nullptr;
     postings->frequent = (uint32_t)CISTERN_MAX(rows->n / rows_an_entry, LEAST_FREQUENT);
     postings->column_bytes = postings->weighted ? cistern_round_up(rows->n, 64) : padded / 8;
     if (!postings->weighted)

@@ -24,7 +24,7 @@ enum {
 };
 
 /* Few places share so many of a query's rarer tokens by chance. */
-#define UNLIKELY_SHARE 0.2
+static constexpr double UNLIKELY_SHARE = 0.2;
 
 /* A stretch of one of the query's lists. */
 struct leg {

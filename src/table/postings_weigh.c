@@ -22,7 +22,8 @@ enum {
     SWEPT_ROWS_A_SCORE = 128 /* So many rows are swept in the time that one is scored. */
 };
 
-#define ROUNDING 1e-5F /* More than a weight's, or its square's. */
+/* More than a weight's, or its square's. */
+static constexpr float ROUNDING = 1e-5F;
 
 /* ---- By the rarest terms ---- */
 

@@ -67,12 +67,11 @@ static char *put_text(char *at, cistern_text text)
     return text.size ? mempcpy(at, text.data, text.size) : at;
 }
 
-static cistern_status fill(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status fill(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct filling *filling = context;
     struct cistern_rows *rows = filling->rows;
 
-    (void)err;
     for (size_t i = begin; i < end; i++) {
         struct cistern_row row = filling->read(filling->context, i);
         struct cistern_point place = cistern_point_at(&rows->points, i);
@@ -113,10 +112,10 @@ static void lay_out(const struct filling *filling)
 static void *new_content(struct cistern_rows *rows, cistern_status *status, size_t bytes,
                          const struct cistern_workshop *shop, cistern_error *err)
 {
-    void *array = NULL;
+    void *array = nullptr;
 
     if (*status != CISTERN_OK)
-        return NULL;
+        return nullptr;
     /* Small runs are soon merged away, and a file for each would cost more than it saves. */
     if (shop->spill && bytes >= 128 << 10) {
         *status = cistern_array_spill(&array, shop->spill, bytes, err);
@@ -210,7 +209,7 @@ struct cistern_row cistern_row_at(const struct cistern_rows *rows, size_t row)
         .point = cistern_point_at(&rows->points, row),
         .source = { rows->text + place->offset, place->source_size },
         .id = id,
-        .metadata = { place->metadata_size ? id.data + id.size : NULL, place->metadata_size },
+        .metadata = { place->metadata_size ? id.data + id.size : nullptr, place->metadata_size },
     };
 }
 
@@ -222,7 +221,7 @@ cistern_item cistern_row_item(const struct cistern_rows *rows, size_t at)
     if (row.point.values) {
         item.n_values = row.point.n;
         item.values = row.point.values;
-        item.indices = rows->type == CISTERN_SPARSE ? (const void *)row.source.data : NULL;
+        item.indices = rows->type == CISTERN_SPARSE ? (const void *)row.source.data : nullptr;
     } else {
         item.content = row.source;
     }

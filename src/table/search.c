@@ -30,7 +30,7 @@ void *cistern_search_scratch(struct cistern_search *search, size_t which, size_t
     char *room = cistern_buffer_reuse(&search->scratch[which], bytes + 64);
 
     search->failed |= !room;
-    return room ? room + -(uintptr_t)room % 64 : NULL;
+    return room ? room + -(uintptr_t)room % 64 : nullptr;
 }
 
 void *cistern_search_tallies(struct cistern_search *search, size_t bytes_each)
@@ -39,7 +39,7 @@ void *cistern_search_tallies(struct cistern_search *search, size_t bytes_each)
 
     if (bytes > search->tally_bytes) {
         cistern_array_free(search->tallies);
-        search->tallies = cistern_array_new(NULL, bytes, 1, NULL);
+        search->tallies = cistern_array_new(nullptr, bytes, 1, nullptr);
         search->tally_bytes = search->tallies ? bytes : 0;
     }
     search->failed |= !search->tallies;

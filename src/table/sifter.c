@@ -117,7 +117,7 @@ static double guess_bar(const struct cistern_sifter *sifter, const struct cister
     const struct cistern_search *search = sifter->search;
     const struct cistern_target *target = &search->target;
     size_t n_lines = (size_t)__builtin_popcountll(tile->lines);
-    float merits[CISTERN_TILE_LINES] = { 0 };
+    float merits[CISTERN_TILE_LINES] = {};
 
     if (search->k >= n_lines)
         return 0;

@@ -53,11 +53,10 @@ struct cistern_parity cistern_parity_of(const struct cistern_point *set)
     return parity;
 }
 
-static cistern_status summarise_rows(void *context, size_t begin, size_t end, cistern_error *err)
+static cistern_status summarise_rows(void *context, size_t begin, size_t end, cistern_error *)
 {
     const struct building *building = context;
 
-    (void)err;
     for (size_t row = begin; row < end; row++) {
         struct cistern_point point = cistern_point_at(&building->rows->points, row);
 
@@ -108,7 +107,7 @@ static cistern_status build_tables(void *context, size_t begin, size_t end, cist
 {
     struct building *building = context;
     size_t n = building->tables->n_entries, n_tables = building->tables->model->index.tables;
-    cistern_fill fill = { 0 };
+    cistern_fill fill = {};
     struct cistern_pair *pairs;
 
     if (!CISTERN_NEW_ARRAY(building->shop, pairs, 2 * n, err))

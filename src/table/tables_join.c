@@ -56,16 +56,14 @@ static void pair_along(const struct join *join, struct pairs *pairs,
     }
 }
 
-static cistern_status join_tables(void *context, size_t table, size_t end, cistern_error *err)
+static cistern_status join_tables(void *context, size_t table, size_t, cistern_error *)
 {
     const struct join *join = context;
     size_t n_asking = join->asking->n_entries, n_stored = join->stored->n_entries;
     const struct cistern_filed *own = join->asking->entries + table * n_asking;
     const struct cistern_filed *entries = join->stored->entries + table * n_stored;
-    struct pairs pairs = { 0 };
+    struct pairs pairs = {};
 
-    (void)end;
-    (void)err;
     for (size_t i = 0, at = 0; i < n_asking; i++) {
         const struct cistern_depth *depth = &join->depths[own[i].row];
 

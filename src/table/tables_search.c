@@ -104,7 +104,7 @@ static uint32_t *tally(struct cistern_search *search, size_t *n_rows, uint16_t *
     size_t n = 0;
 
     if (!rows || !votes)
-        return NULL;
+        return nullptr;
     for (size_t i = 0; i < n_buckets; i++)
         for (const struct cistern_filed *entry = buckets[i].begin; entry < buckets[i].end;
              entry++) {
@@ -222,7 +222,7 @@ static struct bucket *sample_buckets(const struct cistern_tables *tables,
     search->failed = search->failed || !model->family->nearby(keys, model, &search->query, each,
                                                               &search->scratch[HASHING]);
     if (search->failed)
-        return NULL;
+        return nullptr;
     /* Probes of one table differ only in whole keys. */
     for (uint32_t i = 0; i < n; i++)
         probes[i] = (struct cistern_probe){ i / each, keys[i], bits[each > 1 ? n_levels - 1 : 0] };
@@ -237,7 +237,7 @@ static struct bucket *sample_buckets(const struct cistern_tables *tables,
 static size_t elect(const struct cistern_target *target, uint32_t *rows, size_t n, uint16_t *votes,
                     size_t most)
 {
-    size_t histogram[256] = { 0 }, bar = CISTERN_COUNT(histogram) - 1, above = 0, kept = 0;
+    size_t histogram[256] = {}, bar = CISTERN_COUNT(histogram) - 1, above = 0, kept = 0;
 
     for (size_t i = 0; i < n; i++) {
         uint16_t *own = &votes[rows[i]];

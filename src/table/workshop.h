@@ -16,12 +16,12 @@ struct cistern_workshop {
 
 /* Sets `array` to `count` zeroed elements. False means CISTERN_ENOMEM, which `err` explains. */
 #define CISTERN_NEW_ARRAY(shop, array, count, err)                                                 \
-    (((array) = cistern_array_new((shop)->budget, count, sizeof *(array), err)) != NULL)
+    (((array) = cistern_array_new((shop)->budget, count, sizeof *(array), err)) != nullptr)
 
 /* The same for a member of `owner`, whose `holdings` then own it. */
 #define CISTERN_HOLD_ARRAY(shop, owner, member, count, err)                                        \
     (((owner)->member = cistern_hold(                                                              \
           &(owner)->holdings,                                                                      \
-          cistern_array_new((shop)->budget, count, sizeof *(owner)->member, err))) != NULL)
+          cistern_array_new((shop)->budget, count, sizeof *(owner)->member, err))) != nullptr)
 
 #endif

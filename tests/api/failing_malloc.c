@@ -39,7 +39,7 @@ static void *note(void *block)
 {
     pthread_mutex_lock(&lock);
     if (block && block != MAP_FAILED && !tfind(block, &live, by_address))
-        n_live += tsearch(block, &live, by_address) != NULL;
+        n_live += tsearch(block, &live, by_address) != nullptr;
     pthread_mutex_unlock(&lock);
     return block;
 }
@@ -47,29 +47,29 @@ static void *note(void *block)
 static void *forget(void *block)
 {
     pthread_mutex_lock(&lock);
-    n_live -= tdelete(block, &live, by_address) != NULL;
+    n_live -= tdelete(block, &live, by_address) != nullptr;
     pthread_mutex_unlock(&lock);
     return block;
 }
 
 WRAP(void *, malloc, (size_t size))
 {
-    return refuse() ? NULL : note(real_malloc(size));
+    return refuse() ? nullptr : note(real_malloc(size));
 }
 
 WRAP(void *, calloc, (size_t count, size_t size))
 {
-    return refuse() ? NULL : note(real_calloc(count, size));
+    return refuse() ? nullptr : note(real_calloc(count, size));
 }
 
 WRAP(void *, aligned_alloc, (size_t alignment, size_t size))
 {
-    return refuse() ? NULL : note(real_aligned_alloc(alignment, size));
+    return refuse() ? nullptr : note(real_aligned_alloc(alignment, size));
 }
 
 WRAP(void *, realloc, (void *block, size_t size))
 {
-    return refuse() ? NULL : note(real_realloc(forget(block), size));
+    return refuse() ? nullptr : note(real_realloc(forget(block), size));
 }
 
 WRAP(void, free, (void *block))
@@ -89,12 +89,12 @@ WRAP(int, munmap, (void *at, size_t size))
 
 static void *sqlite_malloc(int size)
 {
-    return refuse() ? NULL : sqlite_own.xMalloc(size);
+    return refuse() ? nullptr : sqlite_own.xMalloc(size);
 }
 
 static void *sqlite_realloc(void *block, int size)
 {
-    return refuse() ? NULL : sqlite_own.xRealloc(block, size);
+    return refuse() ? nullptr : sqlite_own.xRealloc(block, size);
 }
 
 void watch_sqlite_allocations(void)

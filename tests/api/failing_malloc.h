@@ -3,7 +3,6 @@
 #ifndef CISTERN_TESTS_FAILING_MALLOC_H
 #define CISTERN_TESTS_FAILING_MALLOC_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Call it before SQLite is first used. */

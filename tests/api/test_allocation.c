@@ -69,7 +69,7 @@ static cistern_status absorb_cursor(struct scene *scene, cistern_status status,
 static cistern_status reopen(struct scene *scene, cistern_error *err)
 {
     cistern_close(scene->db);
-    scene->db = NULL;
+    scene->db = nullptr;
     return cistern_open(&scene->db, &(cistern_options){ scene->data.text, "cpu", 2 }, err);
 }
 
@@ -97,12 +97,12 @@ static cistern_status upsert_to_new(struct scene *scene, cistern_error *err)
 
 static cistern_status delete_by_id(struct scene *scene, cistern_error *err)
 {
-    return cistern_delete(scene->db, &(size_t){ 0 }, "c", &scene->batch[0].id, 1, err);
+    return cistern_delete(scene->db, &(size_t){}, "c", &scene->batch[0].id, 1, err);
 }
 
 static cistern_status delete_by_filter(struct scene *scene, cistern_error *err)
 {
-    return cistern_delete_where(scene->db, &(size_t){ 0 }, "c", filter, err);
+    return cistern_delete_where(scene->db, &(size_t){}, "c", filter, err);
 }
 
 static cistern_status dedup(struct scene *scene, cistern_error *err)
@@ -144,7 +144,7 @@ static cistern_status search_exactly(struct scene *scene, cistern_error *err)
 
 static cistern_status measure_recall(struct scene *scene, cistern_error *err)
 {
-    return cistern_measure_recall(scene->db, &(cistern_recall_report){ 0 }, "c", 3, NULL, err);
+    return cistern_measure_recall(scene->db, &(cistern_recall_report){}, "c", 3, nullptr, err);
 }
 
 static cistern_status get(struct scene *scene, cistern_error *err)
@@ -165,7 +165,8 @@ static cistern_status pairs(struct scene *scene, cistern_error *err)
 {
     cistern_cursor *out;
 
-    return absorb_cursor(scene, cistern_pairs(scene->db, &out, "c", NULL, &near, err), &out, err);
+    return absorb_cursor(scene, cistern_pairs(scene->db, &out, "c", nullptr, &near, err), &out,
+                         err);
 }
 
 static cistern_status groups(struct scene *scene, cistern_error *err)
@@ -185,18 +186,18 @@ static cistern_status graph(struct scene *scene, cistern_error *err)
 
 static cistern_status look_inside(struct scene *scene, cistern_error *err)
 {
-    cistern_comparison *comparison = NULL;
-    cistern_hashes *hashes = NULL;
-    cistern_name *names = NULL;
+    cistern_comparison *comparison = nullptr;
+    cistern_hashes *hashes = nullptr;
+    cistern_name *names = nullptr;
     cistern_status status =
         cistern_compare(scene->db, &comparison, "c", &scene->batch[0], &scene->batch[1], err);
 
     if (status == CISTERN_OK)
         status = cistern_hash(scene->db, &hashes, "c", scene->batch, BATCH, 1, err);
     if (status == CISTERN_OK)
-        status = cistern_list(scene->db, &names, &(size_t){ 0 }, err);
+        status = cistern_list(scene->db, &names, &(size_t){}, err);
     if (status == CISTERN_OK)
-        status = cistern_describe(scene->db, &(cistern_description){ 0 }, "c", err);
+        status = cistern_describe(scene->db, &(cistern_description){}, "c", err);
     free(comparison);
     free(hashes);
     free(names);
@@ -244,7 +245,7 @@ static cistern_status statistics(struct scene *scene, cistern_error *err)
     cistern_stats_options options = { scene->type == CISTERN_DENSE ? CISTERN_COVARIANCE
                                                                    : CISTERN_NO_MATRIX,
                                       filter };
-    cistern_stats *out = NULL;
+    cistern_stats *out = nullptr;
     cistern_status status = cistern_get_stats(scene->db, &out, "c", &options, err);
 
     absorb(&scene->outcome, out ? out->count : 0);
@@ -347,7 +348,7 @@ static void fail_each_allocation(struct scene *scene, const struct call *call)
 
 static void fail_each_call(const char *folder, cistern_type type, size_t n)
 {
-    struct scene scene = { path_in(folder, "base"), path_in(folder, "data"), NULL, type, n };
+    struct scene scene = { path_in(folder, "base"), path_in(folder, "data"), nullptr, type, n };
 
     empty_folder(folder);
     scene.batch = sample_batch(type, n - BATCH / 2, n + BATCH / 2, n - BATCH / 2 + 1);
@@ -383,5 +384,5 @@ int main(void)
     };
 
     watch_sqlite_allocations();
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -87,7 +87,7 @@ static void *follow_script(void *context)
         writer->doing = step.action;
         assert_ok(perform(writer, step, &err));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void work_until_killed(struct writer *writers, const char *folder)
@@ -97,7 +97,7 @@ static void work_until_killed(struct writer *writers, const char *folder)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     abort_on_failure();
     writers[0].db = writers[1].db = open_cistern(folder);
-    pthread_create(&thread, NULL, follow_script, &writers[1]);
+    pthread_create(&thread, nullptr, follow_script, &writers[1]);
     follow_script(&writers[0]);
 }
 
@@ -160,10 +160,10 @@ static void run_and_kill(struct writer *writers, const char *folder, uint64_t *r
 
 static void a_kill_loses_no_acknowledged_write_and_leaves_no_half_batch(void **folder)
 {
-    struct writer *writers = mmap(NULL, WRITERS * sizeof *writers, PROT_READ | PROT_WRITE,
+    struct writer *writers = mmap(nullptr, WRITERS * sizeof *writers, PROT_READ | PROT_WRITE,
                                   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     struct path data = path_in(*folder, "data"), copy = path_in(*folder, "copy");
-    size_t caught[ACTIONS] = { 0 }, rounds = effort(8, 200);
+    size_t caught[ACTIONS] = {}, rounds = effort(8, 200);
     uint64_t random = 1;
     cistern *db = open_cistern(data.text);
 
@@ -196,5 +196,5 @@ int main(void)
         scratch_test(a_kill_loses_no_acknowledged_write_and_leaves_no_half_batch),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

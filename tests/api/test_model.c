@@ -224,7 +224,7 @@ static void search(struct history *history)
     assert_ok(cistern_search(history->db, &results, "c", queries, n, &question.options, &err));
     for (size_t i = 0; i < n; i++) {
         question.query = &samples[i];
-        question.self = queries[i].type == CISTERN_NO_TYPE ? samples[i].id : NULL;
+        question.self = queries[i].type == CISTERN_NO_TYPE ? samples[i].id : nullptr;
         check_answer(history, &question, &results->answers[i]);
         history->answers++;
         history->indexed_answers += strcmp(results->answers[i].path, "scan") != 0;
@@ -369,5 +369,5 @@ int main(void)
         scratch_test(recall_holds_for_queries_unlike_the_stored_items),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -84,7 +84,7 @@ static void deletes_work_when_all_memory_is_reserved(void **folder)
     assert_ok(upsert_samples(db, "c", CISTERN_DENSE, 0, 5000, 1, &err));
     assert_ok(cistern_optimize(db, "c", &err));
     for (size_t size = MEMORY_LIMIT; size; size /= 2)
-        while (cistern_reserve(db, size, NULL) == CISTERN_OK)
+        while (cistern_reserve(db, size, nullptr) == CISTERN_OK)
             reserved += size;
     assert_ok(delete_ids(db, &deleted, "c", 0, 100, &err));
     assert_int_equal(count_of(db, "c"), 4900);
@@ -95,7 +95,8 @@ static void deletes_work_when_all_memory_is_reserved(void **folder)
 
 static void text_that_would_swell_past_the_limit_is_refused(void **folder)
 {
-    static const char ligature[3] = "\uFDFA"; /* 18 characters when normalised. */
+    [[gnu::nonstring]] static const char ligature[3] =
+        "\uFDFA"; /* 18 characters when normalised. */
     cistern *db = open_limited(*folder);
     cistern_item item = { .id = CISTERN_TEXT_OF("a"), .type = CISTERN_TEXT };
     size_t size = 100000 * sizeof ligature;
@@ -104,13 +105,13 @@ static void text_that_would_swell_past_the_limit_is_refused(void **folder)
 
     for (size_t at = 0; at < size; at += sizeof ligature)
         memcpy(text + at, ligature, sizeof ligature);
-    assert_ok(cistern_create(db, NULL, "c",
+    assert_ok(cistern_create(db, nullptr, "c",
                              &(cistern_settings){ CISTERN_TEXT, .shingle = "char:3" }, &err));
     item.content = (cistern_text){ text, size };
-    assert_status(cistern_search(db, &results, "c", &item, 1, NULL, &err), CISTERN_ENOMEM);
+    assert_status(cistern_search(db, &results, "c", &item, 1, nullptr, &err), CISTERN_ENOMEM);
     assert_status(cistern_upsert(db, "c", &item, 1, &err), CISTERN_ENOMEM);
     item.content.size /= 10;
-    assert_ok(cistern_search(db, &results, "c", &item, 1, NULL, &err));
+    assert_ok(cistern_search(db, &results, "c", &item, 1, nullptr, &err));
     cistern_results_free(results);
     assert_int_equal(cistern_get_info(db).used_memory, 0);
     cistern_close(db);
@@ -119,7 +120,7 @@ static void text_that_would_swell_past_the_limit_is_refused(void **folder)
 
 static void a_snapshot_that_states_a_huge_part_is_refused_at_once(void **folder)
 {
-    static const char start[20] = "CISTERN\n\1\0\0\0\1\0\0\0\x50\0\0\x20";
+    [[gnu::nonstring]] static const char start[20] = "CISTERN\n\1\0\0\0\1\0\0\0\x50\0\0\x20";
     cistern *db = open_limited(*folder);
     cistern_restore *restore;
     cistern_error refusal;
@@ -225,22 +226,22 @@ struct writer {
 
 static cistern_status write_too_much(struct writer *writer)
 {
-    return upsert_samples(writer->db, "c", CISTERN_DENSE, 100, 10000, 101, NULL);
+    return upsert_samples(writer->db, "c", CISTERN_DENSE, 100, 10000, 101, nullptr);
 }
 
 static cistern_status delete_ten(struct writer *writer)
 {
-    return delete_ids(writer->db, &writer->changed, "c", 0, 10, NULL);
+    return delete_ids(writer->db, &writer->changed, "c", 0, 10, nullptr);
 }
 
 /* Until the turn is redone, this item seems to be stored. */
 static cistern_status add_if_new(struct writer *writer)
 {
     cistern_item *item = sample_batch(CISTERN_DENSE, 5000, 5001, 5001);
-    cistern_results *results = NULL;
+    cistern_results *results = nullptr;
     cistern_status status =
         cistern_dedup(writer->db, &results, "c", item, 1,
-                      &(cistern_duplicate_options){ true, 0.99999 }, false, NULL);
+                      &(cistern_duplicate_options){ true, 0.99999 }, false, nullptr);
 
     cistern_results_free(results);
     free(item);
@@ -252,7 +253,7 @@ static void *run_writer(void *context)
     struct writer *writer = context;
 
     writer->status = writer->write(writer);
-    return NULL;
+    return nullptr;
 }
 
 static size_t count_turns(struct cistern_combiner *combiner)
@@ -278,14 +279,14 @@ static void a_write_that_fills_the_disk_fails_no_other(void **folder)
     struct cistern_collection *collection = cistern_catalog_peek(db, "c");
     pthread_mutex_lock(&collection->writing);
     for (size_t i = 0; i < CISTERN_COUNT(writers); i++) {
-        assert_int_equal(pthread_create(&writers[i].thread, NULL, run_writer, &writers[i]), 0);
+        assert_int_equal(pthread_create(&writers[i].thread, nullptr, run_writer, &writers[i]), 0);
         while (count_turns(&collection->writers) <= i)
             usleep(1000);
     }
     pthread_mutex_unlock(&collection->writing);
     cistern_collection_free(collection);
     for (size_t i = 0; i < CISTERN_COUNT(writers); i++)
-        pthread_join(writers[i].thread, NULL);
+        pthread_join(writers[i].thread, nullptr);
     limit_file_size(RLIM_INFINITY);
     for (size_t i = 0; i < CISTERN_COUNT(writers); i++)
         assert_int_equal(writers[i].status, i < 2 ? CISTERN_EFULL : CISTERN_OK);
@@ -348,5 +349,5 @@ int main(void)
         scratch_test(a_write_that_fills_the_disk_fails_no_other),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

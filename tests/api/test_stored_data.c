@@ -43,7 +43,7 @@ static void write_fixtures(const char *folder)
         assert_ok(cistern_create(db, &(bool){ false }, name, stated[i], &err));
         assert_ok(upsert_samples(db, name, stated[i]->type, 0, TRAINED_ON, 1, &err));
         assert_ok(cistern_optimize(db, name, &err));
-        assert_ok(delete_ids(db, &(size_t){ 0 }, name, KEPT, TRAINED_ON, &err));
+        assert_ok(delete_ids(db, &(size_t){}, name, KEPT, TRAINED_ON, &err));
         assert_ok(take_snapshot(db, &snapshot, name, &err));
         write_file(snapshot_path(folder, name).text, snapshot.data, snapshot.size);
         free(snapshot.data);
@@ -137,7 +137,7 @@ static cistern *open_with_damaged_text(const char *folder)
     damage_text(path_in(folder, "cistern.db").text, "i123456{");
 
     db = open_cistern(folder);
-    assert_int_equal(cistern_describe(db, &(cistern_description){ 0 }, "text", &why),
+    assert_int_equal(cistern_describe(db, &(cistern_description){}, "text", &why),
                      CISTERN_EDAMAGED);
     assert_non_null(strstr(why.message, "\"text\""));
     return db;
@@ -171,7 +171,7 @@ int main(int argc, char **argv)
     };
 
     if (argc < 2)
-        return cmocka_run_group_tests(tests, NULL, NULL);
+        return cmocka_run_group_tests(tests, nullptr, nullptr);
     abort_on_failure();
     write_fixtures(argv[1]);
     return 0;

@@ -26,9 +26,9 @@ static void play(struct scene *scene, role *const *roles, size_t n)
     pthread_t threads[MOST_THREADS];
 
     for (size_t i = 0; i < n; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, roles[i], scene), 0);
+        assert_int_equal(pthread_create(&threads[i], nullptr, roles[i], scene), 0);
     for (size_t i = 0; i < n; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 }
 
 /* ---- Readers and writers ---- */
@@ -65,7 +65,7 @@ static void *write_blocks(void *context)
         }
     }
     scene->writers_left--;
-    return NULL;
+    return nullptr;
 }
 
 static void *search(void *context)
@@ -92,7 +92,7 @@ static void *search(void *context)
         free(queries);
         assert_searchable(scene->db, "c", scene->type, 1 + random_below(&random, BLOCK));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *export_and_optimize(void *context)
@@ -105,7 +105,7 @@ static void *export_and_optimize(void *context)
         assert_ok(cistern_optimize(scene->db, "c", &err));
         assert_true(cistern_get_info(scene->db).used_memory > 0);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *copy_by_snapshot(void *context)
@@ -123,7 +123,7 @@ static void *copy_by_snapshot(void *context)
         if (round % 2)
             assert_ok(cistern_drop(scene->db, "copy", &err));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void readers_see_only_whole_batches(void **folder)
@@ -170,11 +170,11 @@ static void *offer_the_same_texts(void *context)
             sample_item(&sample, CISTERN_TEXT, i * MOST_THREADS + thread, 1 + i * SAMPLE_FAMILY);
         cistern_results *results;
 
-        assert_ok(cistern_dedup(scene->db, &results, "c", &item, 1, NULL, false, &err));
+        assert_ok(cistern_dedup(scene->db, &results, "c", &item, 1, nullptr, false, &err));
         scene->stored += results->answers[0].n_matches == 0;
         cistern_results_free(results);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void racing_dedups_store_each_text_once(void **folder)
@@ -198,7 +198,7 @@ static void *write_and_read_back(void *context)
         assert_ok(upsert_samples(scene->db, "c", CISTERN_DENSE, id, id + 1, number, &err));
         assert_searchable(scene->db, "c", CISTERN_DENSE, number);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void racing_first_writes_all_land_and_are_searchable_at_once(void **folder)
@@ -221,13 +221,13 @@ static void *write_and_drop(void *context)
         uint64_t first = BLOCK * random_below(&random, BLOCKS);
 
         if (random_below(&random, 4) == 0) {
-            cistern_status status = cistern_drop(scene->db, "c", NULL);
+            cistern_status status = cistern_drop(scene->db, "c", nullptr);
 
             assert_true(status == CISTERN_OK || status == CISTERN_ENOTFOUND);
         }
         assert_ok(upsert_samples(scene->db, "c", CISTERN_SET, first, first + BLOCK, 1, &err));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void writes_that_race_with_drops_make_the_collection_anew(void **folder)
@@ -254,5 +254,5 @@ int main(void)
     };
 
     abort_on_failure();
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

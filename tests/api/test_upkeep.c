@@ -17,13 +17,13 @@ static cistern_description description_of(cistern *db)
 
 CLAIM(a_walk_after_a_load_has_a_finished_index)
 {
-    cistern *db = open_cistern(NULL);
+    cistern *db = open_cistern(nullptr);
     cistern_cursor *cursor;
 
     for (uint64_t first = 0; first < 48000; first += 8000)
         assert_ok(upsert_samples(db, "c", CISTERN_SET, first, first + 8000, first + 1, &err));
     assert_searchable(db, "c", CISTERN_SET, 47000);
-    assert_ok(cistern_graph(db, &cursor, "c", NULL, &err));
+    assert_ok(cistern_graph(db, &cursor, "c", nullptr, &err));
     assert_int_equal(description_of(db).segments, 1);
     cistern_cursor_free(cursor);
     cistern_close(db);
@@ -44,7 +44,7 @@ CLAIM(a_team_stops_at_the_flag_that_it_heeds)
     assert_ok(cistern_team_new(&team, 1, true, &err));
     cistern_team_heed(team, &dropped);
     assert_status(cistern_parallel(team, 2, 1, raise_flag, &dropped, &err), CISTERN_ECANCELLED);
-    cistern_team_heed(team, NULL);
+    cistern_team_heed(team, nullptr);
     assert_ok(cistern_parallel(team, 1, 1, raise_flag, &(atomic_bool){ false }, &err));
     cistern_team_free(team);
 }
@@ -52,7 +52,7 @@ CLAIM(a_team_stops_at_the_flag_that_it_heeds)
 /* Takes over the values. */
 static cistern *open_with_vectors(float *values, size_t n, const cistern_settings *settings)
 {
-    cistern *db = open_cistern(NULL);
+    cistern *db = open_cistern(nullptr);
     cistern_item *items = calloc(n, sizeof *items);
     char *ids = malloc(n * CISTERN_GENERATED_ID_SIZE);
 
@@ -63,7 +63,7 @@ static cistern *open_with_vectors(float *values, size_t n, const cistern_setting
                             CISTERN_DENSE,
                             settings->dim,
                             values + i * settings->dim };
-    assert_ok(cistern_create(db, NULL, "c", settings, &err));
+    assert_ok(cistern_create(db, nullptr, "c", settings, &err));
     assert_ok(cistern_upsert(db, "c", items, n, &err));
     assert_ok(cistern_optimize(db, "c", &err));
     free(ids);
@@ -105,7 +105,7 @@ CLAIM(statistics_need_less_memory_than_half_the_vectors)
     cistern_stats *stats;
 
     assert_ok(cistern_reserve(db, taken, &err));
-    assert_ok(cistern_get_stats(db, &stats, "c", NULL, &err));
+    assert_ok(cistern_get_stats(db, &stats, "c", nullptr, &err));
     assert_true(stats->median[3] == (N - 1) * 8 + 4);
     cistern_stats_free(stats);
     cistern_release(db, taken);
@@ -138,7 +138,7 @@ CLAIM(a_median_is_exact_when_the_sample_misleads)
     expected[2] = (N - SAMPLE) / 2.0 - 0.5;
 
     cistern *db = open_with_vectors(values, N, &sixteen);
-    assert_ok(cistern_get_stats(db, &stats, "c", NULL, &err));
+    assert_ok(cistern_get_stats(db, &stats, "c", nullptr, &err));
     assert_memory_equal(stats->median, expected, sizeof expected);
     cistern_stats_free(stats);
     cistern_close(db);
@@ -154,5 +154,5 @@ int main(void)
         cmocka_unit_test(a_median_is_exact_when_the_sample_misleads),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

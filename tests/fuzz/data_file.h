@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
  */
 static inline void check_items(const struct reading *reading)
 {
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
     cistern_error err;
     struct cistern_json json =
         cistern_json_begin(cistern_text_of(reading->items.data), &arena, &err);

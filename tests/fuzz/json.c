@@ -31,10 +31,10 @@ static void compare_with_jansson(cistern_text text, struct cistern_arena *arena)
 
 static void check_round_trip(cistern_text text, struct cistern_arena *arena)
 {
-    struct cistern_buffer first = { 0 }, second = { 0 };
+    struct cistern_buffer first = {}, second = {};
     cistern_item item;
 
-    if (item_from_json(&item, text, arena, NULL) != CISTERN_OK)
+    if (item_from_json(&item, text, arena, nullptr) != CISTERN_OK)
         return;
     for (size_t i = 0; i < item.n_values; i++)
         if (!__builtin_isfinite(item.values[i])) /* From base64. The engine refuses it. */
@@ -42,7 +42,7 @@ static void check_round_trip(cistern_text text, struct cistern_arena *arena)
     cistern_write_item(&first, &item);
     cistern_text written = { first.data, first.size };
     if (memchr(written.data, '\n', written.size) ||
-        item_from_json(&item, written, arena, NULL) != CISTERN_OK)
+        item_from_json(&item, written, arena, nullptr) != CISTERN_OK)
         abort();
     cistern_write_item(&second, &item);
     if (!cistern_text_equal(written, (cistern_text){ second.data, second.size }))
@@ -54,7 +54,7 @@ static void check_round_trip(cistern_text text, struct cistern_arena *arena)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     cistern_text text = { (const char *)data, size };
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
 
     compare_with_jansson(text, &arena);
     check_round_trip(text, &arena);

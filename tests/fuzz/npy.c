@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
 
     size_t rows = CISTERN_MIN(npy.rows, (size - header) / npy.row_bytes);
-    float *values = rows ? malloc(rows * npy.dim * sizeof *values) : NULL;
+    float *values = rows ? malloc(rows * npy.dim * sizeof *values) : nullptr;
     if (values)
         cistern_npy_convert(&npy, values, bytes + header, rows);
     free(values);

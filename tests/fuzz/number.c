@@ -11,9 +11,9 @@ static void check_parsing(const char *text, size_t size)
 {
     float value;
     const char *end = cistern_parse_float(&value, text, text + size);
-    char *copy = end ? strndup(text, (size_t)(end - text)) : NULL;
+    char *copy = end ? strndup(text, (size_t)(end - text)) : nullptr;
 
-    if (copy && value != strtof(copy, NULL))
+    if (copy && value != strtof(copy, nullptr))
         abort();
     free(copy);
 }
@@ -28,12 +28,12 @@ static void check_printing(const uint8_t *bits)
     memcpy(&wide, bits, sizeof wide);
     if (isfinite(single)) {
         *cistern_print_float(text, single) = '\0';
-        if (strtof(text, NULL) != single)
+        if (strtof(text, nullptr) != single)
             abort();
     }
     if (isfinite(wide)) {
         *cistern_print_double(text, wide) = '\0';
-        if (strtod(text, NULL) != wide)
+        if (strtod(text, nullptr) != wide)
             abort();
     }
 }

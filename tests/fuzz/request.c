@@ -10,10 +10,10 @@ static struct service service;
 static void reset(struct cistern_buffer *reply)
 {
     static const struct question fill[] = {
-        { "POST", "/v1/collections/d/items", NULL,
+        { "POST", "/v1/collections/d/items", nullptr,
           CISTERN_TEXT_OF(
               "{\"items\":[{\"id\":1,\"vector\":[1,2]},{\"id\":2,\"vector\":[2,4]}]}") },
-        { "POST", "/v1/collections/t/items", NULL,
+        { "POST", "/v1/collections/t/items", nullptr,
           CISTERN_TEXT_OF("{\"id\":1,\"text\":\"red fox\",\"metadata\":{\"n\":1}}") },
     };
     cistern_options options = { .device = "cpu", .threads = 1, .max_memory = 512 << 20 };
@@ -21,11 +21,11 @@ static void reset(struct cistern_buffer *reply)
     cistern_name *names;
     size_t n;
 
-    if ((!db && cistern_open(&db, &options, NULL)) || cistern_list(db, &names, &n, NULL))
+    if ((!db && cistern_open(&db, &options, nullptr)) || cistern_list(db, &names, &n, nullptr))
         abort();
     service.db = db;
     for (size_t i = 0; i < n; i++)
-        cistern_drop(db, names[i].text, NULL);
+        cistern_drop(db, names[i].text, nullptr);
     free(names);
     for (size_t i = 0; i < CISTERN_COUNT(fill); i++)
         if (ask(&service, reply, fill[i]) != 200)
@@ -36,7 +36,7 @@ static void check_lines(char *text)
 {
     for (char *line; (line = strsep(&text, "\n")) && *line == '{';) {
         cistern_error err;
-        struct cistern_json json = cistern_json_begin(cistern_text_of(line), NULL, &err);
+        struct cistern_json json = cistern_json_begin(cistern_text_of(line), nullptr, &err);
 
         cistern_json_skip(&json);
         if (cistern_json_end(&json) != CISTERN_OK && !strstr(err.message, "nests"))
@@ -46,10 +46,10 @@ static void check_lines(char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const char *text = (const char *)data, *end = size ? memchr(text, '\n', size) : NULL;
-    char *head = end ? strndup(text, (size_t)(end - text)) : NULL, *rest = head;
+    const char *text = (const char *)data, *end = size ? memchr(text, '\n', size) : nullptr;
+    char *head = end ? strndup(text, (size_t)(end - text)) : nullptr, *rest = head;
     struct question question = { .method = strsep(&rest, " "), .piece = size % 16 };
-    struct cistern_buffer reply = { 0 };
+    struct cistern_buffer reply = {};
 
     if (rest) {
         question.target = strsep(&rest, " ");

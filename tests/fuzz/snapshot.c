@@ -28,21 +28,19 @@ static cistern_status echo_head(void *context, const cistern_settings *settings,
 }
 
 static cistern_status echo_items(void *context, const struct cistern_record *records, size_t n,
-                                 cistern_error *err)
+                                 cistern_error *)
 {
     struct echo *echo = context;
 
-    (void)err;
     for (size_t i = 0; i < n; i++)
         cistern_snapshot_write_item(echo->writer, &echo->out, &records[i].item);
     return CISTERN_OK;
 }
 
-static cistern_status echo_classifier(void *context, cistern_text classifier, cistern_error *err)
+static cistern_status echo_classifier(void *context, cistern_text classifier, cistern_error *)
 {
     struct echo *echo = context;
 
-    (void)err;
     cistern_snapshot_write_classifier(echo->writer, &echo->out, classifier);
     return CISTERN_OK;
 }
@@ -50,7 +48,7 @@ static cistern_status echo_classifier(void *context, cistern_text classifier, ci
 static struct cistern_buffer reseal(cistern_text bytes)
 {
     struct cistern_decoder in = { .rest = bytes };
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
     cistern_text piece = cistern_decode_bytes(&in, PREAMBLE_SIZE);
     uint64_t checksum = CISTERN_FORMAT_VERSION;
 
@@ -71,13 +69,14 @@ static struct cistern_buffer reseal(cistern_text bytes)
 
 static void read_and_echo(cistern_text bytes, size_t piece)
 {
-    struct echo echo = { 0 };
+    struct echo echo = {};
     struct cistern_loader loader = { echo_head, echo_items, &echo, echo_classifier };
-    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, NULL);
+    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, nullptr);
 
     for (size_t at = 0; at < bytes.size; at += piece)
-        cistern_snapshot_feed(reader, bytes.data + at, CISTERN_MIN(piece, bytes.size - at), NULL);
-    if (cistern_snapshot_feed_end(reader, NULL) == CISTERN_OK) {
+        cistern_snapshot_feed(reader, bytes.data + at, CISTERN_MIN(piece, bytes.size - at),
+                              nullptr);
+    if (cistern_snapshot_feed_end(reader, nullptr) == CISTERN_OK) {
         cistern_snapshot_write_end(echo.writer, &echo.out);
         assert(bytes.data && echo.out.size == bytes.size);
         /* The settings' strings may hold anything after their NUL. */

@@ -31,7 +31,8 @@ static void check_tokens(struct cistern_digester *digester, const struct cistern
 {
     struct tally tally = { digest.point, calloc(digest.point.n, sizeof(bool)) };
 
-    if (cistern_spell_tokens(digester, shape, digest.source, tick_off, &tally, NULL) != CISTERN_OK)
+    if (cistern_spell_tokens(digester, shape, digest.source, tick_off, &tally, nullptr) !=
+        CISTERN_OK)
         abort();
     for (size_t i = 0; i < digest.point.n; i++)
         if (!tally.spelt[i] || (i && digest.point.tokens[i - 1] >= digest.point.tokens[i]))
@@ -52,9 +53,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct cistern_shape shape = { CISTERN_TEXT, CISTERN_JACCARD, 0,
                                    shingles[data[0] % CISTERN_COUNT(shingles)] };
     cistern_item item = { .type = CISTERN_TEXT, .content = { (const char *)data + 1, size - 1 } };
-    struct cistern_digester digester = { 0 };
+    struct cistern_digester digester = {};
     struct cistern_digest digest;
-    bool taken = cistern_digest(&digester, &digest, &shape, &item, NULL) == CISTERN_OK;
+    bool taken = cistern_digest(&digester, &digest, &shape, &item, nullptr) == CISTERN_OK;
 
     if (taken != (cistern_is_utf8(item.content) && !cistern_is_blank(item.content)))
         abort();

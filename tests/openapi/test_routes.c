@@ -129,13 +129,13 @@ CLAIM(the_description_has_the_version_of_the_program)
     assert_string_equal(json_string_value(version), cistern_version());
 }
 
-static int fetch_description(void **state __attribute__((unused)))
+static int fetch_description(void **)
 {
     static struct service service;
-    struct cistern_buffer reply = { 0 };
+    struct cistern_buffer reply = {};
 
     ask(&service, &reply, (struct question){ .method = "GET", .target = "/openapi.json" });
-    description = json_loads(reply.data, JSON_REJECT_DUPLICATES, NULL);
+    description = json_loads(reply.data, JSON_REJECT_DUPLICATES, nullptr);
     cistern_buffer_free(&reply);
     return !description;
 }
@@ -146,7 +146,7 @@ int main(void)
         cmocka_unit_test(the_description_and_the_route_table_agree),
         cmocka_unit_test(the_description_has_the_version_of_the_program),
     };
-    int failures = cmocka_run_group_tests(tests, fetch_description, NULL);
+    int failures = cmocka_run_group_tests(tests, fetch_description, nullptr);
 
     json_decref(description);
     return failures;

@@ -24,11 +24,11 @@ static inline struct exchange *ask_begin(struct service *service, struct questio
     if (!exchange)
         abort();
     snprintf(length, sizeof length, "%zu", question.body.size);
-    exchange_begin(
-        exchange, &(struct request_head){ .method = question.method,
-                                          .content_type = question.content_type,
-                                          .content_length = question.piece ? NULL : length,
-                                          .transfer_encoding = question.piece ? "chunked" : NULL });
+    exchange_begin(exchange, &(struct request_head){
+                                 .method = question.method,
+                                 .content_type = question.content_type,
+                                 .content_length = question.piece ? nullptr : length,
+                                 .transfer_encoding = question.piece ? "chunked" : nullptr });
     return exchange;
 }
 
@@ -59,7 +59,7 @@ static inline unsigned ask(struct service *service, struct cistern_buffer *out,
     cistern_buffer_clear(out);
     do {
         cistern_buffer_append(out, reply->body.data, reply->body.size);
-        more = reply->more != NULL;
+        more = reply->more != nullptr;
     } while (more && exchange_refill(exchange));
 
     unsigned status = more ? 0 : reply->status;

@@ -107,7 +107,7 @@ void assert_searchable(cistern *db, const char *name, cistern_type type, uint64_
 cistern_status take_snapshot(cistern *db, struct bytes *out, const char *name, cistern_error *err)
 {
     FILE *stream = open_memstream(&out->data, &out->size);
-    cistern_snapshot *snapshot = NULL;
+    cistern_snapshot *snapshot = nullptr;
     cistern_status status = cistern_snapshot_new(db, &snapshot, name, err);
 
     for (cistern_text piece; status == CISTERN_OK;) {
@@ -124,7 +124,7 @@ cistern_status take_snapshot(cistern *db, struct bytes *out, const char *name, c
 cistern_status restore_snapshot(cistern *db, const char *name, struct bytes snapshot,
                                 cistern_error *err)
 {
-    cistern_restore *restore = NULL;
+    cistern_restore *restore = nullptr;
     cistern_status status = cistern_restore_new(db, &restore, name, true, err);
     uint64_t count;
 

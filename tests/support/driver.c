@@ -12,7 +12,7 @@ static bool fails(void)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-#define WRAP(function) __typeof__(function) __real_##function, __wrap_##function
+#define WRAP(function) typeof(function) __real_##function, __wrap_##function
 
 WRAP(clGetPlatformIDs);
 cl_int __wrap_clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *n)
@@ -49,7 +49,7 @@ cl_mem __wrap_clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size
 {
     *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
     if (fails() || (driver.largest_buffer && size > driver.largest_buffer))
-        return NULL;
+        return nullptr;
     return __real_clCreateBuffer(context, flags, size, host, code);
 }
 
@@ -107,7 +107,7 @@ void *__wrap_clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool b
 {
     *code = CL_MAP_FAILURE;
     if (fails())
-        return NULL;
+        return nullptr;
     return __real_clEnqueueMapBuffer(queue, buffer, blocks, flags, offset, size, n, after, done,
                                      code);
 }
@@ -136,17 +136,15 @@ cl_int __wrap_clFinish(cl_command_queue queue)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-int mend_driver(void **state)
+int mend_driver(void **)
 {
-    (void)state;
     memset(&driver, 0, sizeof driver);
     /* With the loader pointed somewhere, "auto" asks the drivers rather than guess from names. */
     return setenv("OCL_ICD_VENDORS", "/etc/OpenCL/vendors", false);
 }
 
-void note(void *context, const char *line)
+void note(void *, const char *line)
 {
-    (void)context;
     driver.log_lines++;
     strncpy(driver.line, line, sizeof driver.line - 1);
 }

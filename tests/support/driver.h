@@ -4,7 +4,6 @@
 #define CISTERN_TESTS_DRIVER_H
 
 #include <CL/cl.h>
-#include <stdbool.h>
 
 struct driver {
     long fails_in; /* The call that fails, counting from 1; or 0. */

@@ -58,9 +58,9 @@ struct batch random_batch(cistern_type type, size_t n, uint32_t size, uint64_t s
     }
     batch.points = (struct cistern_points){ n,
                                             dense ? size : 0,
-                                            dense ? NULL : batch.offsets,
+                                            dense ? nullptr : batch.offsets,
                                             batch.values,
-                                            dense ? NULL : batch.tokens,
+                                            dense ? nullptr : batch.tokens,
                                             batch.squares };
     sum_squares(&batch);
     return batch;
@@ -91,24 +91,24 @@ struct cistern_shape shape_of(const cistern_settings *settings)
 struct cistern_model *new_model(cistern_settings settings, size_t n_rows)
 {
     struct cistern_shape shape = shape_of(&settings);
-    struct cistern_model *model = NULL;
+    struct cistern_model *model = nullptr;
 
-    assert_int_equal(cistern_check_index(&settings, NULL), CISTERN_OK);
-    if (cistern_model_new(&model, &settings, &shape, n_rows, NULL) != CISTERN_OK)
+    assert_int_equal(cistern_check_index(&settings, nullptr), CISTERN_OK);
+    if (cistern_model_new(&model, &settings, &shape, n_rows, nullptr) != CISTERN_OK)
         abort();
     return model;
 }
 
 void train(struct cistern_model *model, const struct cistern_points *points)
 {
-    assert_int_equal(cistern_model_train(&(struct cistern_training){ model, points }, NULL),
+    assert_int_equal(cistern_model_train(&(struct cistern_training){ model, points }, nullptr),
                      CISTERN_OK);
 }
 
 uint32_t *hash_all(const struct cistern_model *model, const struct cistern_points *points)
 {
     uint32_t *keys = zeroed(points->n * model->index.tables, sizeof *keys);
-    struct cistern_buffer scratch = { 0 };
+    struct cistern_buffer scratch = {};
 
     assert_true(model->family->hash(keys, model, points, 0, points->n, &scratch));
     cistern_buffer_free(&scratch);
@@ -117,7 +117,7 @@ uint32_t *hash_all(const struct cistern_model *model, const struct cistern_point
 
 void hash_one(uint32_t *keys, const struct cistern_model *model, struct cistern_point point)
 {
-    struct cistern_buffer scratch = { 0 };
+    struct cistern_buffer scratch = {};
 
     assert_true(model->family->nearby(keys, model, &point, 1, &scratch));
     cistern_buffer_free(&scratch);
@@ -127,7 +127,7 @@ int plan_finds(const struct cistern_model *model, struct cistern_point query,
                struct cistern_point item, double threshold, double recall)
 {
     struct cistern_probe probes[CISTERN_MAX_PROBES];
-    struct cistern_buffer scratch = { 0 };
+    struct cistern_buffer scratch = {};
     size_t n = model->family->plan(probes, model, &query, threshold, recall, &scratch);
     uint32_t keys[CISTERN_MAX_TABLES];
 

@@ -31,9 +31,9 @@ static inline int file_holding(cistern_text bytes)
 static inline struct reading read_records(int fd, const char *name,
                                           const struct cistern_read_options *options)
 {
-    struct reading reading = { 0 };
-    struct cistern_reader *reader = NULL;
-    struct cistern_arena arena = { 0 };
+    struct reading reading = {};
+    struct cistern_reader *reader = nullptr;
+    struct cistern_arena arena = {};
     struct cistern_file_record record;
 
     reading.status = cistern_reader_new(&reader, fd, name, options, &reading.err);

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
     glob_t seeds;
 
     folder = path_in(folder.text, basename(argv[0]));
-    if (argc > 1 || glob(path_in(folder.text, "*").text, 0, NULL, &seeds) != 0) {
+    if (argc > 1 || glob(path_in(folder.text, "*").text, 0, nullptr, &seeds) != 0) {
         fprintf(stderr, "this takes no arguments, and needs seeds in %s\n", folder.text);
         return EXIT_FAILURE;
     }

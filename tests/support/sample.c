@@ -78,7 +78,7 @@ cistern_item sample_item(struct sample *sample, cistern_type type, uint64_t id, 
     make_values(sample, sources_of(number));
     item.values = sample->values;
     item.n_values = type == CISTERN_DENSE ? SAMPLE_DIM : sample->n_tokens;
-    item.indices = type == CISTERN_SPARSE ? sample->tokens : NULL;
+    item.indices = type == CISTERN_SPARSE ? sample->tokens : nullptr;
     return item;
 }
 

@@ -23,7 +23,7 @@ int scratch_setup(void **state)
     const char *parent = getenv("TMPDIR");
     struct path path = path_in(parent ? parent : "/tmp", "cistern-test-XXXXXX");
 
-    *state = mkdtemp(path.text) ? strdup(path.text) : NULL;
+    *state = mkdtemp(path.text) ? strdup(path.text) : nullptr;
     return *state ? 0 : -1;
 }
 
@@ -36,10 +36,8 @@ int scratch_teardown(void **state)
     return result;
 }
 
-static int remove_inner(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_inner(const char *path, const struct stat *, int, struct FTW *place)
 {
-    (void)status;
-    (void)kind;
     return place->level ? remove(path) : 0;
 }
 
@@ -76,7 +74,7 @@ static size_t walk_files(const char *from, const char *to)
 
 size_t folder_bytes(const char *folder)
 {
-    return walk_files(folder, NULL);
+    return walk_files(folder, nullptr);
 }
 
 void copy_folder(const char *to, const char *from)

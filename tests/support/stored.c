@@ -8,7 +8,7 @@ struct cistern_store *open_store(const char *folder)
 {
     struct cistern_store *store;
 
-    assert_ok(cistern_store_open(&store, folder, NULL, &err));
+    assert_ok(cistern_store_open(&store, folder, nullptr, &err));
     return store;
 }
 
@@ -84,33 +84,30 @@ uint64_t collection_named(struct cistern_store *store, const char *name)
 }
 
 static cistern_status note_head(void *context, const cistern_settings *settings, cistern_text state,
-                                cistern_error *err)
+                                cistern_error *)
 {
     struct loaded *loaded = context;
 
-    (void)err;
     loaded->settings = *settings;
     snprintf(loaded->state, sizeof loaded->state, "%.*s", (int)state.size,
              state.data ? state.data : "");
     return CISTERN_OK;
 }
 
-static cistern_status note_classifier(void *context, cistern_text classifier, cistern_error *err)
+static cistern_status note_classifier(void *context, cistern_text classifier, cistern_error *)
 {
     struct loaded *loaded = context;
 
-    (void)err;
     snprintf(loaded->classifier, sizeof loaded->classifier, "%.*s", (int)classifier.size,
              classifier.data);
     return CISTERN_OK;
 }
 
 static cistern_status check_records(void *context, const struct cistern_record *records, size_t n,
-                                    cistern_error *err)
+                                    cistern_error *)
 {
     struct loaded *loaded = context;
 
-    (void)err;
     for (size_t i = 0; i < n; i++) {
         uint64_t number = sample_number_of(&records[i].item);
 
@@ -125,7 +122,7 @@ static cistern_status check_records(void *context, const struct cistern_record *
 
 struct cistern_loader checking_loader(struct loaded *loaded)
 {
-    *loaded = (struct loaded){ 0 };
+    *loaded = (struct loaded){};
     return (struct cistern_loader){ note_head, check_records, loaded, note_classifier };
 }
 

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "support/scratch.h"
 
-#define CLAIM(name) static void name(void **state __attribute__((unused)))
+#define CLAIM(name) static void name(void **)
 
 /* Asserts CISTERN_EINVAL, with `words` in the message. The call passes `&err`, declared here. */
 #define assert_refusal(call, words)                                                                \

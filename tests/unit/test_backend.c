@@ -7,7 +7,7 @@
 
 static struct cistern_backend *open_backend(const char *device)
 {
-    struct cistern_backend *backend = NULL;
+    struct cistern_backend *backend = nullptr;
     cistern_error err;
 
     driver.log_lines = 0;
@@ -18,7 +18,7 @@ static struct cistern_backend *open_backend(const char *device)
 
 static cistern_info info_of(struct cistern_backend *backend)
 {
-    cistern_info info = { 0 };
+    cistern_info info = {};
 
     cistern_backend_describe(backend, &info);
     return info;
@@ -37,10 +37,11 @@ static bool assert_right(struct cistern_backend *backend, const struct awkward *
     train(plain, &batch.points);
     expected = hash_all(plain, &batch.points);
     memset(keys, 0xa5, bytes);
-    assert_int_equal(cistern_backend_train(backend, model, &batch.points, NULL, NULL), CISTERN_OK);
+    assert_int_equal(cistern_backend_train(backend, model, &batch.points, nullptr, nullptr),
+                     CISTERN_OK);
     assert_int_equal(model->id, plain->id);
     assert_int_equal(
-        cistern_backend_hash(backend, keys, &on_device, model, &batch.points, NULL, NULL),
+        cistern_backend_hash(backend, keys, &on_device, model, &batch.points, nullptr, nullptr),
         CISTERN_OK);
     assert_memory_equal(keys, expected, bytes);
     free(keys);
@@ -51,18 +52,17 @@ static bool assert_right(struct cistern_backend *backend, const struct awkward *
     return on_device;
 }
 
-static void opencl_takes_every_batch_and_gives_the_same_bits(void **state)
+static void opencl_takes_every_batch_and_gives_the_same_bits(void **)
 {
     struct cistern_backend *backend = open_backend("opencl");
     struct sigaction handler;
 
-    (void)state;
     for (const struct awkward *sizes = awkward_cases; sizes->settings.type; sizes++)
         assert_true(assert_right(backend, sizes));
     assert_int_equal(driver.log_lines, 0);
     assert_int_equal(info_of(backend).cpu_batches, 0);
     assert_true(info_of(backend).device && info_of(backend).device_memory > 0);
-    sigaction(SIGUSR1, NULL, &handler);
+    sigaction(SIGUSR1, nullptr, &handler);
     assert_true(handler.sa_handler == SIG_DFL); /* PoCL would have taken it. */
     cistern_backend_free(backend);
 }
@@ -75,11 +75,10 @@ static const struct awkward tiled[] = {
     { { CISTERN_SET, 0, CISTERN_JACCARD }, 3000, 20 },
 };
 
-static void a_batch_is_tiled_to_fit_a_small_device(void **state)
+static void a_batch_is_tiled_to_fit_a_small_device(void **)
 {
     struct cistern_backend *backend;
 
-    (void)state;
     driver.largest_buffer = 64 << 10;
     backend = open_backend("opencl:0");
     for (size_t i = 0; i < CISTERN_COUNT(tiled); i++) {
@@ -108,11 +107,10 @@ static bool survives_failure(const struct awkward *sizes, long call)
     return failed;
 }
 
-static void an_error_in_mid_batch_costs_one_log_line_and_no_answer(void **state)
+static void an_error_in_mid_batch_costs_one_log_line_and_no_answer(void **)
 {
     long call = 1;
 
-    (void)state;
     driver.largest_buffer = 64 << 10;
     while (survives_failure(&tiled[0], call))
         call++;
@@ -131,32 +129,29 @@ static void assert_auto_falls_back_and_opencl_refuses(const char *cause)
     assert_int_equal(driver.log_lines, 1);
     assert_non_null(strstr(driver.line, cause));
     cistern_backend_free(backend);
-    assert_int_equal(cistern_backend_new(&backend, "opencl", NULL, &err), CISTERN_EDEVICE);
+    assert_int_equal(cistern_backend_new(&backend, "opencl", nullptr, &err), CISTERN_EDEVICE);
     assert_non_null(strstr(err.message, cause));
 }
 
-static void without_a_platform_only_auto_starts(void **state)
+static void without_a_platform_only_auto_starts(void **)
 {
-    (void)state;
     driver.no_platform = true;
     assert_auto_falls_back_and_opencl_refuses("no OpenCL");
 }
 
-static void after_a_failed_build_only_auto_starts(void **state)
+static void after_a_failed_build_only_auto_starts(void **)
 {
-    (void)state;
     driver.is_gpu = driver.bad_source = true;
     assert_auto_falls_back_and_opencl_refuses("clBuildProgram");
 }
 
-static void after_a_failed_self_test_only_auto_starts(void **state)
+static void after_a_failed_self_test_only_auto_starts(void **)
 {
-    (void)state;
     driver.is_gpu = driver.spoils_results = true;
     assert_auto_falls_back_and_opencl_refuses("self-test");
 }
 
-static void auto_takes_only_a_gpu_and_only_where_it_pays(void **state)
+static void auto_takes_only_a_gpu_and_only_where_it_pays(void **)
 {
     static const struct awkward heavy = {
         { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { "srp", 64, 32 } }, 200, 300
@@ -164,7 +159,6 @@ static void auto_takes_only_a_gpu_and_only_where_it_pays(void **state)
     struct cistern_backend *backend = open_backend("auto");
     cistern_device device;
 
-    (void)state;
     assert_int_equal(cistern_devices(&device, 1), 1);
     assert_true(!device.automatic && !info_of(backend).device);
     cistern_backend_free(backend);
@@ -180,15 +174,15 @@ static void auto_takes_only_a_gpu_and_only_where_it_pays(void **state)
     cistern_backend_free(backend);
 }
 
-static void a_device_that_does_not_exist_is_refused(void **state)
+static void a_device_that_does_not_exist_is_refused(void **)
 {
     static const char *const misspelt[] = { "", "gpu", "opencl:", "opencl:-1", "opencl:0x" };
     struct cistern_backend *backend;
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(misspelt); i++)
-        assert_int_equal(cistern_backend_new(&backend, misspelt[i], NULL, NULL), CISTERN_EINVAL);
-    assert_int_equal(cistern_backend_new(&backend, "opencl:99", NULL, NULL), CISTERN_EDEVICE);
+        assert_int_equal(cistern_backend_new(&backend, misspelt[i], nullptr, nullptr),
+                         CISTERN_EINVAL);
+    assert_int_equal(cistern_backend_new(&backend, "opencl:99", nullptr, nullptr), CISTERN_EDEVICE);
 }
 
 int main(void)
@@ -204,5 +198,5 @@ int main(void)
         cmocka_unit_test_setup(a_device_that_does_not_exist_is_refused, mend_driver),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

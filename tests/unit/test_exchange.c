@@ -10,20 +10,18 @@ static const char ndjson[] = "application/x-ndjson";
 static struct service service;
 static struct cistern_buffer reply, body;
 
-static int open_engine(void **state)
+static int open_engine(void **)
 {
     cistern_options options = { .device = "cpu", .threads = 2, .max_memory = 128 << 20 };
     cistern *db;
 
-    (void)state;
     assert_ok(cistern_open(&db, &options, &err));
     service.db = db;
     return 0;
 }
 
-static int close_engine(void **state)
+static int close_engine(void **)
 {
-    (void)state;
     cistern_close(service.db);
     cistern_buffer_free(&reply);
     cistern_buffer_free(&body);
@@ -58,7 +56,7 @@ static void store_line(size_t n)
     cistern_buffer_clear(&body);
 }
 
-static void an_upload_is_the_same_wherever_it_is_split(void **state)
+static void an_upload_is_the_same_wherever_it_is_split(void **)
 {
     static const char array[] = "\x93NUMPY\x01\0\x38\0"
                                 "{'descr': '>i2', 'fortran_order': False, 'shape': (2,2)}"
@@ -66,7 +64,6 @@ static void an_upload_is_the_same_wherever_it_is_split(void **state)
     static const char lines[] = "{\"id\":\"a\",\"text\":\"x\",\"metadata\":{\"n\":1}}\n"
                                 "{\"id\":\"b\",\"text\":\"y\\n\"}";
 
-    (void)state;
     for (size_t piece = 1; piece < sizeof array; piece++) {
         expect((struct question){ "POST", C "/items", ndjson, CISTERN_TEXT_OF(lines), piece }, 200,
                "{\"upserted\":2}");
@@ -80,9 +77,8 @@ static void an_upload_is_the_same_wherever_it_is_split(void **state)
     }
 }
 
-static void the_earliest_fault_of_an_upload_is_the_one_reported(void **state)
+static void the_earliest_fault_of_an_upload_is_the_one_reported(void **)
 {
-    (void)state;
     for (size_t i = 1; i <= 40000; i++)
         cistern_buffer_printf(&body, "{\"vector\":[%d]}\n", i != 30000);
     cistern_write_raw(&body, "not JSON\n");
@@ -90,12 +86,11 @@ static void the_earliest_fault_of_an_upload_is_the_one_reported(void **state)
     expect(get(C), 200, "\"count\":29999,");
 }
 
-static void only_health_answers_while_data_loads_or_the_server_stops(void **state)
+static void only_health_answers_while_data_loads_or_the_server_stops(void **)
 {
     cistern *db = service.db;
 
-    (void)state;
-    service.db = NULL;
+    service.db = nullptr;
     expect(get("/healthz"), 200, "ok");
     expect(get("/readyz"), 503, "loading");
     expect(get("/v1/collections"), 503, "loading");
@@ -107,11 +102,10 @@ static void only_health_answers_while_data_loads_or_the_server_stops(void **stat
     service.stopping = false;
 }
 
-static void too_many_streams_get_503_while_searches_go_on(void **state)
+static void too_many_streams_get_503_while_searches_go_on(void **)
 {
     struct exchange *streams[SERVER_MAX_LONG_REQUESTS];
 
-    (void)state;
     store_line(2);
     for (size_t i = 0; i < CISTERN_COUNT(streams); i++)
         streams[i] = ask_begin(&service, get(C "/items"));
@@ -122,12 +116,11 @@ static void too_many_streams_get_503_while_searches_go_on(void **state)
     expect(get(C "/items"), 200, "vector");
 }
 
-static void a_body_that_cannot_fit_is_refused_by_its_head(void **state)
+static void a_body_that_cannot_fit_is_refused_by_its_head(void **)
 {
-    struct question large = { "POST", C "/items", NULL, { NULL, 30 << 20 } };
+    struct question large = { "POST", C "/items", nullptr, { nullptr, 30 << 20 } };
     struct exchange *first = ask_begin(&service, large), *second = ask_begin(&service, large);
 
-    (void)state;
     assert_int_equal(first->status, CISTERN_OK);
     assert_int_equal(second->request.refusal, REFUSAL_UNAVAILABLE);
     exchange_free(first);
@@ -139,19 +132,18 @@ static void a_body_that_cannot_fit_is_refused_by_its_head(void **state)
     exchange_free(first);
 }
 
-static void a_batch_in_slices_is_whole_or_refused_before_it_begins(void **state)
+static void a_batch_in_slices_is_whole_or_refused_before_it_begins(void **)
 {
-    struct cistern_buffer one = { 0 };
+    struct cistern_buffer one = {};
     size_t n = 300;
 
-    (void)state;
     store_line(3);
     ask(&service, &one, get(C "/search?id=2&k=10000"));
     cistern_write_raw(&body, "{\"k\":10000,\"queries\":[{\"id\":0}");
     for (size_t i = 1; i < n; i++)
         cistern_write_raw(&body, ",{\"id\":2}");
     cistern_write_raw(&body, "]}");
-    expect(post(C "/search", NULL, 0), 200, "{\"results\":[{\"matches\":[{\"id\":\"1\"");
+    expect(post(C "/search", nullptr, 0), 200, "{\"results\":[{\"matches\":[{\"id\":\"1\"");
     for (const char *at = reply.data;
          (at = memmem(at + 1, strlen(at + 1), one.data, one.size - 1));)
         n--;
@@ -159,7 +151,7 @@ static void a_batch_in_slices_is_whole_or_refused_before_it_begins(void **state)
 
     body.size -= strlen("]}");
     cistern_write_raw(&body, ",{\"vector\":[1]}]}");
-    expect(post(C "/search", NULL, 0), 400, "query 301");
+    expect(post(C "/search", nullptr, 0), 400, "query 301");
     cistern_buffer_free(&one);
 }
 
@@ -168,12 +160,11 @@ static bool is_set(void *flag)
     return *(atomic_bool *)flag;
 }
 
-static void a_stream_that_fails_is_cut_off(void **state)
+static void a_stream_that_fails_is_cut_off(void **)
 {
     struct question graph = get(C "/graph?k=50");
     atomic_bool gone = false;
 
-    (void)state;
     store_line(20000);
     graph.cancel = (cistern_cancel){ is_set, &gone };
     struct exchange *exchange = ask_begin(&service, graph);
@@ -186,12 +177,11 @@ static void a_stream_that_fails_is_cut_off(void **state)
     exchange_free(exchange);
 }
 
-static void a_url_spells_vectors_as_people_do(void **state)
+static void a_url_spells_vectors_as_people_do(void **)
 {
     static const char *const same[] = { C "/search?vector=2%2C1", C "/search?vector=[2,+1]&",
                                         C "/search?%76ector=2e+1,1E%2B1" };
 
-    (void)state;
     store_line(4);
     for (size_t i = 0; i < CISTERN_COUNT(same); i++)
         expect(get(same[i]), 200, "{\"matches\":[{\"id\":\"2\",");
@@ -202,9 +192,8 @@ static void a_url_spells_vectors_as_people_do(void **state)
 }
 
 /* The second check is an assertion in the server: a name without a parameter would end it. */
-static void every_route_has_its_own_name_and_only_real_parameters(void **state)
+static void every_route_has_its_own_name_and_only_real_parameters(void **)
 {
-    (void)state;
     for (const struct route *route = server_routes; route < server_routes + server_n_routes;
          route++) {
         for (const struct route *other = server_routes; other < route; other++)
@@ -236,5 +225,5 @@ int main(void)
         cmocka_unit_test(every_route_has_its_own_name_and_only_real_parameters),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

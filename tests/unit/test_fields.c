@@ -17,9 +17,8 @@ static atomic_size_t n_reads;
 static atomic_bool hold_next_read;
 static sem_t read_held, read_freed;
 
-static cistern_text read_row(const void *rows, size_t row)
+static cistern_text read_row(const void *, size_t row)
 {
-    (void)rows;
     n_reads++;
     if (atomic_exchange(&hold_next_read, false)) {
         sem_post(&read_held);
@@ -31,13 +30,13 @@ static cistern_text read_row(const void *rows, size_t row)
 /* How many rows pass, or minus the status. */
 static long count(struct cistern_fields *fields, const char *json, struct cistern_team *team)
 {
-    struct cistern_filter *filter = NULL;
+    struct cistern_filter *filter = nullptr;
     uint64_t passing[N_WORDS];
-    cistern_status status = cistern_filter_new(&filter, cistern_text_of(json), NULL);
+    cistern_status status = cistern_filter_new(&filter, cistern_text_of(json), nullptr);
     long n = 0;
 
     if (status == CISTERN_OK)
-        status = cistern_fields_select(fields, passing, filter, team, NULL);
+        status = cistern_fields_select(fields, passing, filter, team, nullptr);
     cistern_filter_free(filter);
     for (size_t row = 0; status == CISTERN_OK && row < N_ROWS; row++)
         n += cistern_bit(passing, row);
@@ -50,15 +49,15 @@ static void name_absent_fields(struct cistern_fields *fields, size_t first, size
         char json[64];
 
         snprintf(json, sizeof json, "{\"f%zu\":{\"$exists\":false}}", i);
-        assert_int_equal(count(fields, json, NULL), N_ROWS);
+        assert_int_equal(count(fields, json, nullptr), N_ROWS);
     }
 }
 
 CLAIM(an_index_is_built_once_and_inherited)
 {
-    struct cistern_fields *older = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
-    struct cistern_fields *newer = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
-    struct cistern_team *team = NULL;
+    struct cistern_fields *older = cistern_fields_new(read_row, nullptr, N_ROWS, nullptr);
+    struct cistern_fields *newer = cistern_fields_new(read_row, nullptr, N_ROWS, nullptr);
+    struct cistern_team *team = nullptr;
 
     n_reads = 0;
     assert_ok(cistern_team_new(&team, 3, false, &err));
@@ -74,11 +73,11 @@ CLAIM(an_index_is_built_once_and_inherited)
 
 CLAIM(a_build_over_the_budget_fails_cleanly_and_can_be_tried_again)
 {
-    struct cistern_budget budget = { 0 };
-    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, &budget);
+    struct cistern_budget budget = {};
+    struct cistern_fields *fields = cistern_fields_new(read_row, nullptr, N_ROWS, &budget);
     long n;
 
-    for (; (n = count(fields, "{\"b\":\"x\"}", NULL)) == -CISTERN_ENOMEM; budget.limit += 1000)
+    for (; (n = count(fields, "{\"b\":\"x\"}", nullptr)) == -CISTERN_ENOMEM; budget.limit += 1000)
         assert_int_equal(budget.used, 0);
     assert_int_equal(n, N_ROWS / 4);
     assert_true(budget.used > 0);
@@ -89,11 +88,11 @@ CLAIM(a_build_over_the_budget_fails_cleanly_and_can_be_tried_again)
 
 CLAIM(endless_fields_push_out_only_indexes_that_are_not_in_use)
 {
-    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+    struct cistern_fields *fields = cistern_fields_new(read_row, nullptr, N_ROWS, nullptr);
 
     n_reads = 0;
     for (size_t i = 0; i < 100; i += 50) {
-        assert_int_equal(count(fields, "{\"a\":2}", NULL), N_ROWS / 4);
+        assert_int_equal(count(fields, "{\"a\":2}", nullptr), N_ROWS / 4);
         name_absent_fields(fields, i, i + 50);
     }
     assert_int_equal(n_reads, 101 * N_ROWS);
@@ -104,21 +103,21 @@ CLAIM(endless_fields_push_out_only_indexes_that_are_not_in_use)
 
 static void *count_b(void *fields)
 {
-    return count(fields, "{\"b\":\"x\"}", NULL) == N_ROWS / 4 ? fields : NULL;
+    return count(fields, "{\"b\":\"x\"}", nullptr) == N_ROWS / 4 ? fields : nullptr;
 }
 
 CLAIM(a_build_holds_up_no_other_field_and_survives_being_pushed_out)
 {
-    struct cistern_fields *fields = cistern_fields_new(read_row, NULL, N_ROWS, NULL);
+    struct cistern_fields *fields = cistern_fields_new(read_row, nullptr, N_ROWS, nullptr);
     pthread_t builder;
     void *right;
 
     sem_init(&read_held, 0, 0);
     sem_init(&read_freed, 0, 0);
     hold_next_read = true;
-    assert_int_equal(pthread_create(&builder, NULL, count_b, fields), 0);
+    assert_int_equal(pthread_create(&builder, nullptr, count_b, fields), 0);
     sem_wait(&read_held);
-    assert_int_equal(count(fields, "{\"a\":2}", NULL), N_ROWS / 4);
+    assert_int_equal(count(fields, "{\"a\":2}", nullptr), N_ROWS / 4);
     name_absent_fields(fields, 0, 70);
     sem_post(&read_freed);
     pthread_join(builder, &right);
@@ -133,11 +132,11 @@ CLAIM(indexes_make_way_for_any_other_use_of_memory)
     const struct cistern_field *borrowed;
 
     for (size_t i = 0; i < CISTERN_COUNT(runs); i++) {
-        runs[i] = cistern_fields_new(read_row, NULL, N_ROWS, &budget);
-        assert_int_equal(count(runs[i], "{\"a\":2}", NULL), N_ROWS / 4);
+        runs[i] = cistern_fields_new(read_row, nullptr, N_ROWS, &budget);
+        assert_int_equal(count(runs[i], "{\"a\":2}", nullptr), N_ROWS / 4);
     }
-    assert_ok(cistern_fields_borrow(runs[0], &borrowed, cistern_text_of("a"), NULL, &err));
-    assert_int_equal(cistern_budget_take(&budget, budget.limit, NULL), CISTERN_ENOMEM);
+    assert_ok(cistern_fields_borrow(runs[0], &borrowed, cistern_text_of("a"), nullptr, &err));
+    assert_int_equal(cistern_budget_take(&budget, budget.limit, nullptr), CISTERN_ENOMEM);
     assert_int_equal(budget.used, cistern_field_bytes(borrowed));
     cistern_fields_return(borrowed);
     assert_ok(cistern_budget_take(&budget, budget.limit, &err));
@@ -155,5 +154,5 @@ int main(void)
         cmocka_unit_test(indexes_make_way_for_any_other_use_of_memory),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

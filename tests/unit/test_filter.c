@@ -13,17 +13,17 @@
 
 static void select_rows(struct cistern_fields *fields, uint64_t *passing, const char *json)
 {
-    struct cistern_filter *filter = NULL;
+    struct cistern_filter *filter = nullptr;
 
     assert_ok(cistern_filter_new(&filter, cistern_text_of(json), &err));
-    assert_ok(cistern_fields_select(fields, passing, filter, NULL, &err));
+    assert_ok(cistern_fields_select(fields, passing, filter, nullptr, &err));
     cistern_filter_free(filter);
 }
 
 static bool passes(const char *metadata, const char *filter)
 {
     cistern_text row = cistern_text_of(metadata);
-    struct cistern_fields *fields = cistern_fields_new(model_read_row, &row, 1, NULL);
+    struct cistern_fields *fields = cistern_fields_new(model_read_row, &row, 1, nullptr);
     uint64_t passing = UINT64_MAX;
 
     assert_ok(cistern_check_metadata(row, &err));
@@ -142,7 +142,7 @@ static cistern_text build(struct cistern_buffer *out, const char *start, const c
 
 CLAIM(a_filter_past_a_limit_is_refused)
 {
-    struct cistern_buffer text = { 0 };
+    struct cistern_buffer text = {};
 
     assert_false(passes("{}", build(&text, "{", "\"f#\":1,", 63, "\"g\":1}").data));
     assert_bad_filter(build(&text, "{", "\"f#\":1,", 64, "\"g\":1}").data, "64 different fields");
@@ -164,13 +164,13 @@ CLAIM(metadata_is_an_object_within_the_limits)
         { "{\"a\\u0000\":1}", "not in a key" },
     };
     const char *closing = "]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]]}";
-    struct cistern_buffer text = { 0 };
+    struct cistern_buffer text = {};
 
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++)
         assert_refusal(cistern_check_metadata(cistern_text_of(cases[i][0]), &err), cases[i][1]);
     assert_refusal(cistern_check_metadata((cistern_text)CISTERN_TEXT_OF("{\"a\":1\0}"), &err),
                    "not valid JSON");
-    assert_ok(cistern_check_metadata((cistern_text){ 0 }, &err));
+    assert_ok(cistern_check_metadata((cistern_text){}, &err));
     assert_ok(cistern_check_metadata(build(&text, "{\"a\":", "[", 31, closing + 1), &err));
     assert_refusal(cistern_check_metadata(build(&text, "{\"a\":", "[", 32, closing), &err),
                    "32 deep");
@@ -289,7 +289,7 @@ static void check_filter(struct cistern_fields *fields, json_t *models, const ch
 {
     size_t n_rows = json_array_size(models), n_words = cistern_bitset_words(n_rows);
     uint64_t *passing = test_malloc(n_words * sizeof *passing);
-    json_t *filter = json_loads(json, 0, NULL);
+    json_t *filter = json_loads(json, 0, nullptr);
 
     select_rows(fields, passing, json);
     for (size_t row = 0; row < 64 * n_words; row++)
@@ -303,9 +303,9 @@ static void check_filter(struct cistern_fields *fields, json_t *models, const ch
 static void check_random_rows(size_t n_rows, size_t n_filters)
 {
     cistern_text *rows = test_calloc(n_rows, sizeof *rows);
-    struct cistern_fields *fields = cistern_fields_new(model_read_row, rows, n_rows, NULL);
-    struct cistern_buffer text = { 0 };
-    struct cistern_arena arena = { 0 };
+    struct cistern_fields *fields = cistern_fields_new(model_read_row, rows, n_rows, nullptr);
+    struct cistern_buffer text = {};
+    struct cistern_arena arena = {};
     json_t *models = json_array();
     uint64_t stream = n_rows << 32;
 
@@ -317,7 +317,7 @@ static void check_random_rows(size_t n_rows, size_t n_filters)
                 (cistern_text){ cistern_arena_copy(&arena, text.data, text.size), text.size };
         assert_ok(cistern_check_metadata(rows[row], &err));
         json_array_append_new(models,
-                              rows[row].data ? json_loads(text.data, 0, NULL) : json_null());
+                              rows[row].data ? json_loads(text.data, 0, nullptr) : json_null());
     }
     while (n_filters--) {
         cistern_buffer_clear(&text);
@@ -355,5 +355,5 @@ int main(void)
         cmocka_unit_test(random_filters_select_what_the_model_selects),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -54,7 +54,7 @@ static struct cistern_backend *open_backend(const char *device)
 {
     struct cistern_backend *backend;
 
-    assert_int_equal(cistern_backend_new(&backend, device, NULL, NULL), CISTERN_OK);
+    assert_int_equal(cistern_backend_new(&backend, device, nullptr, nullptr), CISTERN_OK);
     return backend;
 }
 
@@ -64,7 +64,7 @@ static struct cistern_model *plant(const struct garden *garden, struct cistern_b
     cistern_settings settings = settings_of(garden->sizes);
     struct cistern_shape shape = shape_of(&settings);
     struct cistern_planting planting = {
-        NULL,
+        nullptr,
         { garden->sizes.n,
           0,
           garden->vectors,
@@ -74,9 +74,9 @@ static struct cistern_model *plant(const struct garden *garden, struct cistern_b
         .budget = garden->budget,
     };
 
-    assert_int_equal(cistern_model_new(&planting.model, &settings, &shape, 0, NULL), CISTERN_OK);
+    assert_int_equal(cistern_model_new(&planting.model, &settings, &shape, 0, nullptr), CISTERN_OK);
     planting.model->isa = isa;
-    assert_int_equal(cistern_backend_plant(backend, &planting, on_device, NULL), CISTERN_OK);
+    assert_int_equal(cistern_backend_plant(backend, &planting, on_device, nullptr), CISTERN_OK);
     cistern_planting_free(&planting);
     return planting.model;
 }
@@ -101,7 +101,7 @@ static bool assert_same_forest(const struct garden *garden, struct cistern_backe
     struct cistern_model *model = plant(garden, backend, isa, &on_device);
 
     assert_int_equal(model->id, expected->id);
-    assert_int_equal(cistern_backend_hash(backend, found, NULL, model, points, NULL, NULL),
+    assert_int_equal(cistern_backend_hash(backend, found, nullptr, model, points, nullptr, nullptr),
                      CISTERN_OK);
     assert_memory_equal(found, keys, bytes);
     cistern_model_free(model);
@@ -268,7 +268,7 @@ static void vote_on_all(const struct cistern_model *model, const struct cistern_
 
 CLAIM(a_saved_forest_loads_the_same_and_damage_is_refused_or_harmless)
 {
-    struct cistern_buffer saved = { 0 };
+    struct cistern_buffer saved = {};
     struct cistern_model *loaded;
     struct garden garden;
     size_t refused = 0;
@@ -281,15 +281,15 @@ CLAIM(a_saved_forest_loads_the_same_and_damage_is_refused_or_harmless)
     settings.seed = model->seed;
     cistern_model_save(model, &saved);
     cistern_text bytes = { saved.data, saved.size };
-    assert_int_equal(cistern_model_load(&loaded, &plain, &model->shape, bytes, NULL),
+    assert_int_equal(cistern_model_load(&loaded, &plain, &model->shape, bytes, nullptr),
                      CISTERN_EDAMAGED);
-    assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape, bytes, NULL),
+    assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape, bytes, nullptr),
                      CISTERN_OK);
     assert_int_equal(loaded->id, model->id);
     cistern_model_free(loaded);
     for (size_t bit = 0; bit < 8 * saved.size; bit++) {
         saved.data[bit / 8] ^= (char)(1 << bit % 8);
-        if (cistern_model_load(&loaded, &settings, &model->shape, bytes, NULL) == CISTERN_OK) {
+        if (cistern_model_load(&loaded, &settings, &model->shape, bytes, nullptr) == CISTERN_OK) {
             vote_on_all(loaded, &garden.batch.points);
             cistern_model_free(loaded);
         } else {
@@ -299,7 +299,7 @@ CLAIM(a_saved_forest_loads_the_same_and_damage_is_refused_or_harmless)
     }
     assert_true(refused > 2 * saved.size);
     while (bytes.size--)
-        assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape, bytes, NULL),
+        assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape, bytes, nullptr),
                          CISTERN_EDAMAGED);
     cistern_buffer_free(&saved);
     cistern_model_free(model);
@@ -317,21 +317,22 @@ CLAIM(a_tree_larger_than_any_bag_could_grow_is_refused)
 
     for (uint32_t excess = 0; excess < 2; excess++) {
         struct cistern_forest_facts facts = grown->facts;
-        struct cistern_buffer saved = { 0 };
-        struct cistern_model *large, *loaded = NULL;
+        struct cistern_buffer saved = {};
+        struct cistern_model *large, *loaded = nullptr;
 
         facts.n_nodes = 2 * CISTERN_LARGEST_BAG - 1 + excess;
-        assert_int_equal(cistern_model_new(&large, &settings, &model->shape, 0, NULL), CISTERN_OK);
+        assert_int_equal(cistern_model_new(&large, &settings, &model->shape, 0, nullptr),
+                         CISTERN_OK);
         struct cistern_forest *forest = cistern_forest_make(large, &facts);
 
         forest->roots[1] = facts.n_nodes;
         memcpy(forest->scales, grown->scales, CISTERN_SCALE_PARTS * sizeof(float));
         memcpy(forest->names, grown->names, facts.name_bytes);
         large->trained_on = model->trained_on;
-        assert_int_equal(cistern_model_identify(large, NULL), CISTERN_OK);
+        assert_int_equal(cistern_model_identify(large, nullptr), CISTERN_OK);
         cistern_model_save(large, &saved);
         assert_int_equal(cistern_model_load(&loaded, &settings, &model->shape,
-                                            (cistern_text){ saved.data, saved.size }, NULL),
+                                            (cistern_text){ saved.data, saved.size }, nullptr),
                          excess ? CISTERN_EDAMAGED : CISTERN_OK);
         cistern_model_free(loaded);
         cistern_model_free(large);
@@ -368,7 +369,7 @@ CLAIM(every_instruction_set_sums_products_alike)
         ROWS = 7,
         BAND = CISTERN_BAND
     };
-    double a[ROWS][BAND], b[ROWS][BAND], expected[BAND][BAND] = { 0 };
+    double a[ROWS][BAND], b[ROWS][BAND], expected[BAND][BAND] = {};
 
     for (size_t row = 0; row < ROWS; row++)
         for (size_t i = 0; i < BAND; i++) {
@@ -379,7 +380,7 @@ CLAIM(every_instruction_set_sums_products_alike)
         for (size_t cell = 0; cell < (size_t)BAND * BAND; cell++)
             expected[cell / BAND][cell % BAND] += 2 * a[row][cell / BAND] * b[row][cell % BAND];
     for (enum cistern_isa isa = 0; isa < CISTERN_N_ISAS; isa++) {
-        double sums[BAND * BAND] = { 0 };
+        double sums[BAND * BAND] = {};
 
         if (!cistern_isa_works(isa))
             continue;
@@ -410,5 +411,5 @@ int main(int argc, char **argv)
 
     if (argc > 1)
         cmocka_set_skip_filter(argv[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -65,7 +65,7 @@ static void flood_bucket(uint64_t *numbers, size_t n, struct listing listing, ui
                                   .seed = seed,    .index = { "minhash", 1, 1, RESERVOIR } };
     struct cistern_model *model = new_model(settings, n);
     struct cistern_rows *rows = new_rows(&settings, n, listing);
-    struct cistern_tables *tables = new_tables(model, (uint32_t[FLOOD]){ 0 }, rows);
+    struct cistern_tables *tables = new_tables(model, (uint32_t[FLOOD]){}, rows);
 
     assert_int_equal(tables->fill.overfull, 1);
     assert_int_equal(tables->fill.largest, n);
@@ -92,7 +92,7 @@ CLAIM(a_reservoir_is_a_uniform_sample)
         SEEDS = 3000
     };
     struct batch batch = random_batch(CISTERN_SET, FLOOD, 3, 1);
-    unsigned alone[FLOOD] = { 0 }, with_next[FLOOD] = { 0 };
+    unsigned alone[FLOOD] = {}, with_next[FLOOD] = {};
     double chance = (double)RESERVOIR / FLOOD;
 
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -163,7 +163,7 @@ CLAIM(a_probe_reads_exactly_the_entries_under_its_prefix)
     struct cistern_segment segment = { .rows = new_rows(&settings, ROWS,
                                                         (struct listing){ &batch.points, 0, 1 }),
                                        .model = new_model(settings, ROWS) };
-    struct cistern_search search = { 0 };
+    struct cistern_search search = {};
     uint64_t stream = 1;
 
     for (size_t i = 0; i < sizeof keys / sizeof **keys; i++)
@@ -210,7 +210,7 @@ static void expect_same_rows(struct cistern_search *by_index, struct cistern_sea
 static void compare_with_scan(const struct cistern_segment *segment, struct cistern_point query,
                               cistern_metric metric, size_t k, bool with_floor)
 {
-    struct cistern_search by_index = { 0 }, by_scan = { 0 };
+    struct cistern_search by_index = {}, by_scan = {};
 
     begin(&by_index, segment, query, metric, k);
     begin(&by_scan, segment, query, metric, k);
@@ -229,7 +229,7 @@ static struct cistern_segment *new_segment(const cistern_settings *settings,
     struct cistern_blueprint blueprint = { settings, &shape, grade, .shop = workshop() };
     struct cistern_segment *segment;
 
-    assert_ok(cistern_backend_new(&blueprint.backend, "cpu", &(struct cistern_log){ 0 }, &err));
+    assert_ok(cistern_backend_new(&blueprint.backend, "cpu", &(struct cistern_log){}, &err));
     assert_ok(cistern_segment_new(&segment,
                                   new_rows(settings, n, (struct listing){ &batch->points, 0, 1 }),
                                   &blueprint, &err));
@@ -342,7 +342,7 @@ CLAIM(the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbou
                                   .index = { "pooler", 1, 20 } };
     struct batch batch = random_batch(CISTERN_DENSE, ROWS, 24, 1);
     struct cistern_segment *segment = new_segment(&settings, &batch, ROWS, CISTERN_FINISHED);
-    struct cistern_search search = { 0 }, scan = { 0 };
+    struct cistern_search search = {}, scan = {};
 
     for (size_t row = 0, n; row < ROWS; row += 29) {
         struct cistern_point query = cistern_point_at(&batch.points, row);
@@ -408,13 +408,13 @@ static void count_and_scan(const struct cistern_segment *segment, const uint64_t
            row = trial ? cistern_below(cistern_mix(trial), (uint32_t)n - 2) : n - 1;
     struct cistern_scorer scorer = { workshop().kernels, CISTERN_JACCARD, trial % 4 == 3 };
     struct cistern_point query = cistern_point_at(&segment->rows->points, row);
-    struct cistern_search searches[2] = { 0 };
+    struct cistern_search searches[2] = {};
 
     for (size_t i = 0; i < 2; i++) {
         cistern_search_begin(&searches[i], &scorer, &query, ks[trial % 5], floors[trial % 7]);
         searches[i].target = (struct cistern_target){ segment->rows,
                                                       &segment->copies,
-                                                      trial % 3 == 1 ? skip : NULL,
+                                                      trial % 3 == 1 ? skip : nullptr,
                                                       .n_unskipped = n,
                                                       .first = trial % 11 == 10 ? row : 0,
                                                       .excluded = trial % 3 ? SIZE_MAX : row };
@@ -462,5 +462,5 @@ int main(void)
         cmocka_unit_test(counting_gives_what_a_scan_gives_across_tiles_with_any_bar),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -119,7 +119,7 @@ CLAIM(generated_ids_are_hex_and_differ)
 CLAIM(an_item_must_have_the_collections_type_and_dim)
 {
     assert_refusal(digest_as(CISTERN_DOT, 2, SET("a\0"), &err), "give \"vector\"");
-    assert_refusal(digest_as(CISTERN_DOT, 2, (cistern_item){ 0 }, &err), "no content");
+    assert_refusal(digest_as(CISTERN_DOT, 2, (cistern_item){}, &err), "no content");
     assert_refusal(digest_as(CISTERN_DOT, 2, dense((float[]){ 1, 0, 0 }, 3), &err),
                    "has 3 dimensions");
 }
@@ -174,7 +174,7 @@ CLAIM(a_sparse_vector_needs_distinct_indices)
                    "index 7 is repeated");
     assert_refusal(digest_as(CISTERN_COSINE, 0, sparse((uint32_t[]){ 0, 0 }, values, 2), &err),
                    "index 0 is repeated");
-    assert_refusal(digest_as(CISTERN_JACCARD, 0, sparse(NULL, NULL, 0), &err), "empty");
+    assert_refusal(digest_as(CISTERN_JACCARD, 0, sparse(nullptr, nullptr, 0), &err), "empty");
 }
 
 CLAIM(a_set_keeps_its_distinct_members_in_their_first_order)
@@ -243,7 +243,7 @@ int main(void)
         cmocka_unit_test(an_empty_or_malformed_set_is_refused),
         cmocka_unit_test(sorting_gives_each_key_once_whether_they_are_even_or_not),
     };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
 
     cistern_digester_free(&digester);
     return failures;

@@ -12,8 +12,8 @@
 static const char *rewritten(const char *text)
 {
     static cistern_error result;
-    struct cistern_buffer out = { 0 };
-    struct cistern_arena arena = { 0 };
+    struct cistern_buffer out = {};
+    struct cistern_arena arena = {};
     cistern_item item;
 
     if (item_from_json(&item, cistern_text_of(text), &arena, &result) == CISTERN_OK) {
@@ -27,13 +27,13 @@ static const char *rewritten(const char *text)
 
 static bool is_json(const char *text, size_t size)
 {
-    struct cistern_json json = cistern_json_begin((cistern_text){ text, size }, NULL, NULL);
+    struct cistern_json json = cistern_json_begin((cistern_text){ text, size }, nullptr, nullptr);
 
     cistern_json_skip(&json);
     return cistern_json_end(&json) == CISTERN_OK;
 }
 
-static void items_are_written_as_they_were_meant(void **state)
+static void items_are_written_as_they_were_meant(void **)
 {
     static const char *const cases[][2] = {
         { "{ \"vector\": [0.1, -2e0], \"id\": 7 }", "{\"id\":\"7\",\"vector\":[0.1,-2]}" },
@@ -46,12 +46,11 @@ static void items_are_written_as_they_were_meant(void **state)
           "{\"id\":\"a\",\"metadata\":{\"n\":  1.10}}" },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++)
         assert_string_equal(rewritten(cases[i][0]), cases[i][1]);
 }
 
-static void a_bad_item_is_refused_with_its_cause(void **state)
+static void a_bad_item_is_refused_with_its_cause(void **)
 {
     static const char *const cases[][2] = {
         { "{\"vector\":[1,1e39]}", "element 2 of \"vector\" is outside" },
@@ -71,31 +70,28 @@ static void a_bad_item_is_refused_with_its_cause(void **state)
         { "{\"text\":\"a", "ends after 10 bytes" },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++)
         if (!strstr(rewritten(cases[i][0]), cases[i][1]))
             fail_with("%s gave: %s", cases[i][0], rewritten(cases[i][0]));
 }
 
-static void nesting_stops_at_the_limit(void **state)
+static void nesting_stops_at_the_limit(void **)
 {
     char text[2 * (CISTERN_MAX_NESTING + 1)];
 
-    (void)state;
     memset(text, '[', sizeof text / 2);
     memset(text + sizeof text / 2, ']', sizeof text / 2);
     assert_true(is_json(text + 1, sizeof text - 2));
     assert_false(is_json(text, sizeof text));
 }
 
-static void the_grammar_is_janssons(void **state)
+static void the_grammar_is_janssons(void **)
 {
     static const char original[] =
         "{\"a\": [1, -0.5e-3, true, null, {}], \"é\\n\\u00e9\\ud83d\\ude00\": [[], false, \"\"]}";
     static const char changes[] = "{}[]\",:\\ \n\x01\xc3-+.0eu";
     uint64_t seed = 3;
 
-    (void)state;
     for (size_t i = 0; i < effort(20000, 2000000); i++) {
         size_t size = i % 4 ? strlen(original) : 1 + random_below(&seed, strlen(original));
         char *text = memcpy(malloc(size), original, size); /* No slack, for the sanitizer. */
@@ -111,18 +107,17 @@ static void the_grammar_is_janssons(void **state)
     }
 }
 
-static void any_character_at_any_place_is_written_so_that_jansson_reads_it(void **state)
+static void any_character_at_any_place_is_written_so_that_jansson_reads_it(void **)
 {
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
 
-    (void)state;
     for (size_t i = 0; i < 128 * 20; i++) {
         char text[] = "éé................";
 
         text[4 + i / 128 % 16] = (char)(i % 128);
         cistern_buffer_clear(&out);
         cistern_write_string(&out, (cistern_text){ text, sizeof text - 1 });
-        json_t *read = json_loadb(out.data, out.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+        json_t *read = json_loadb(out.data, out.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, nullptr);
         assert_int_equal(json_string_length(read), sizeof text - 1);
         assert_memory_equal(json_string_value(read), text, sizeof text - 1);
         json_decref(read);
@@ -140,5 +135,5 @@ int main(void)
         cmocka_unit_test(any_character_at_any_place_is_written_so_that_jansson_reads_it),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -31,8 +31,8 @@ static uint32_t below(struct trial *trial, size_t n)
 
 static void on_every_isa(void (*check)(struct trial *), size_t longest)
 {
-    static _Alignas(64) float a[ROOM], b[ROOM];
-    struct cistern_buffer scalar = { 0 };
+    static alignas(64) float a[ROOM], b[ROOM];
+    struct cistern_buffer scalar = {};
     uint64_t stream = 1;
 
     for (size_t i = 0; i < ROOM; i++) {
@@ -63,7 +63,7 @@ static void on_every_isa(void (*check)(struct trial *), size_t longest)
 
 #define KERNEL_CLAIM(name, longest)                                                                \
     static void check_##name(struct trial *trial);                                                 \
-    static void name(void **state __attribute__((unused)))                                         \
+    static void name(void **)                                                                      \
     {                                                                                              \
         on_every_isa(check_##name, longest);                                                       \
     }                                                                                              \
@@ -177,7 +177,7 @@ static double along_signs(const float *x, const uint8_t *bytes, size_t n)
 KERNEL_CLAIM(a_sketch_holds_the_signs_of_a_residual, 13)
 {
     size_t n = trial->n * CISTERN_LANES;
-    uint8_t block[ROOM] = { 0 }, *bytes = block + trial->skew;
+    uint8_t block[ROOM] = {}, *bytes = block + trial->skew;
     float sums[3], residual[ROOM];
     double size = 0;
 
@@ -209,7 +209,7 @@ static void fill_blocks(struct trial *trial, uint8_t *blocks, size_t n_blocks, s
 KERNEL_CLAIM(a_scan_picks_the_sketches_whose_estimate_passes, LONGEST)
 {
     size_t n_bytes = 4 * (1 + trial->n % 7), bits = 8 * n_bytes, n_visits = trial->n % 5;
-    _Alignas(64) uint8_t blocks[4 * ROOM], lookup[ROOM];
+    alignas(64) uint8_t blocks[4 * ROOM], lookup[ROOM];
     uint32_t at[ROOM];
     float values[ROOM];
     struct cistern_picks picks = { at, values };
@@ -246,8 +246,8 @@ KERNEL_CLAIM(a_scan_picks_the_sketches_whose_estimate_passes, LONGEST)
 
 KERNEL_CLAIM(picking_counts_bounds_and_orders_values, LONGEST)
 {
-    uint32_t at[3][ROOM] = { 0 };
-    float values[3][ROOM] = { 0 }, low = -1, high = 9, least = INFINITY, most = -INFINITY;
+    uint32_t at[3][ROOM] = {};
+    float values[3][ROOM] = {}, low = -1, high = 9, least = INFINITY, most = -INFINITY;
     struct cistern_picks all = { at[0] + trial->skew, values[0] + trial->skew, trial->n };
     struct cistern_picks band = { at[1], values[1] }, queue = { at[2], values[2] };
     size_t n_low = 0, n_high = 0;
@@ -328,10 +328,10 @@ static void count_at_random(struct trial *trial, struct cistern_tile *tile, uint
 
 KERNEL_CLAIM(a_tile_adds_tallies_and_bitmaps_and_finds_places_over_the_bar, LONGEST)
 {
-    static _Alignas(64) uint64_t planes[16 * CISTERN_TILE_PLACES / 64];
+    static alignas(64) uint64_t planes[16 * CISTERN_TILE_PLACES / 64];
     size_t line = below(trial, CISTERN_TILE_LINES);
     struct cistern_tile tile = { planes, .lines = UINT64_C(1) << line };
-    uint32_t due[SWEPT] = { 0 }, peaks[CISTERN_TILE_LINES], peak = 0, hopeful = 0;
+    uint32_t due[SWEPT] = {}, peaks[CISTERN_TILE_LINES], peak = 0, hopeful = 0;
     uint8_t masks[CISTERN_TILE_LINES];
     int32_t least[CISTERN_TILE_LINES];
 
@@ -416,11 +416,10 @@ static void check_sort(size_t n, uint64_t mask)
     test_free(pairs);
 }
 
-static void the_sort_is_stable_and_loses_nothing(void **state)
+static void the_sort_is_stable_and_loses_nothing(void **)
 {
     static const uint64_t masks[] = { 0, 1, 0xff00, 0x8001000100010001U, UINT32_MAX, UINT64_MAX };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(masks); i++)
         for (size_t n = 0; n < 60000; n += 1 + n / 25 * 12)
             check_sort(n, masks[i]);
@@ -444,5 +443,5 @@ int main(void)
         cmocka_unit_test(the_sort_is_stable_and_loses_nothing),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

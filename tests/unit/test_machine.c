@@ -89,9 +89,8 @@ static int remove_one(const char *path, const struct stat *status, int kind, str
     return remove(path);
 }
 
-static int clear_root(void **state)
+static int clear_root(void **)
 {
-    (void)state;
     nftw(root, remove_one, 8, FTW_DEPTH | FTW_PHYS);
     return 0;
 }
@@ -110,5 +109,5 @@ int main(void)
         return EXIT_FAILURE;
     all_cores = cistern_machine_cores(root);
     all_memory = cistern_machine_memory(root);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

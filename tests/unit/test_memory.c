@@ -14,7 +14,7 @@ static void assert_filled(const char *bytes, size_t size, char byte)
 
 CLAIM(an_arenas_allocations_are_aligned_and_never_move_or_overlap)
 {
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
     char *taken[120];
 
     for (size_t i = 0; i < CISTERN_COUNT(taken); i++) {
@@ -30,7 +30,7 @@ CLAIM(an_arenas_allocations_are_aligned_and_never_move_or_overlap)
 
 CLAIM(a_cleared_arena_reuses_its_newest_block)
 {
-    struct cistern_arena arena = { 0 };
+    struct cistern_arena arena = {};
 
     assert_string_equal(cistern_arena_copy(&arena, "abc", 4), "abc");
     void *large = cistern_arena_take(&arena, 8000);
@@ -44,7 +44,7 @@ CLAIM(a_cleared_arena_reuses_its_newest_block)
 CLAIM(a_buffer_keeps_its_text_and_a_nul_as_it_grows)
 {
     for (int width = 1; width < 600; width++) {
-        struct cistern_buffer buffer = { 0 };
+        struct cistern_buffer buffer = {};
 
         assert_true(cistern_buffer_append(&buffer, "ab", 2));
         assert_true(cistern_buffer_printf(&buffer, "%0*d", width, 0));
@@ -57,7 +57,7 @@ CLAIM(a_buffer_keeps_its_text_and_a_nul_as_it_grows)
 
 CLAIM(a_buffers_failure_sticks_until_it_is_cleared)
 {
-    struct cistern_buffer buffer = { 0 };
+    struct cistern_buffer buffer = {};
 
     assert_true(cistern_buffer_append(&buffer, "a", 1));
     assert_null(cistern_buffer_room(&buffer, SIZE_MAX));
@@ -74,7 +74,7 @@ CLAIM(arrays_are_zeroed_aligned_and_counted_at_every_size)
     struct cistern_budget budget = { .limit = 8 << 20 };
 
     for (size_t size = 0; size < 5 << 20; size = 4 * size + 1) {
-        char *array = cistern_array_new(&budget, size, 1, NULL);
+        char *array = cistern_array_new(&budget, size, 1, nullptr);
 
         assert_int_equal((uintptr_t)array % 64, 0);
         assert_filled(array, size + CISTERN_ARRAY_SLACK, 0);
@@ -94,17 +94,17 @@ CLAIM(a_budget_refuses_what_would_pass_it_and_takes_nothing)
     assert_int_equal(cistern_budget_take(&budget, 1, &refusal), CISTERN_ENOMEM);
     assert_non_null(strstr(refusal.message, "max-memory"));
     cistern_budget_give(&budget, 600);
-    assert_null(cistern_array_new(&budget, 601, 1, NULL));
-    assert_null(cistern_array_new(&budget, SIZE_MAX / 8 + 2, 8, NULL));
+    assert_null(cistern_array_new(&budget, 601, 1, nullptr));
+    assert_null(cistern_array_new(&budget, SIZE_MAX / 8 + 2, 8, nullptr));
     assert_int_equal(budget.used, 400);
 }
 
 CLAIM(a_spilled_array_keeps_its_content_when_evicted)
 {
     const size_t size = 100000;
-    void *array = NULL;
+    void *array = nullptr;
 
-    assert_int_equal(cistern_array_spill(&array, "no-such-folder", size, NULL), CISTERN_EIO);
+    assert_int_equal(cistern_array_spill(&array, "no-such-folder", size, nullptr), CISTERN_EIO);
     assert_ok(cistern_array_spill(&array, ".", size, &err));
     memset(array, 7, size);
     cistern_array_evict(array);
@@ -121,7 +121,7 @@ CLAIM(the_next_clear_bit_is_found_across_words)
     assert_int_equal(cistern_next_clear(bits, 0, 140), 5);
     assert_int_equal(cistern_next_clear(bits, 6, 140), 130);
     assert_int_equal(cistern_next_clear(bits, 6, 129), 129);
-    assert_int_equal(cistern_next_clear(NULL, 6, 140), 6);
+    assert_int_equal(cistern_next_clear(nullptr, 6, 140), 6);
 }
 
 int main(void)
@@ -137,5 +137,5 @@ int main(void)
         cmocka_unit_test(the_next_clear_bit_is_found_across_words),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

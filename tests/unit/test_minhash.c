@@ -8,9 +8,8 @@ struct pair {
 
 static uint64_t numbers[20000];
 
-static int count_up(void **state)
+static int count_up(void **)
 {
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(numbers); i++)
         numbers[i] = i;
     return 0;
@@ -50,24 +49,22 @@ static double collision_rate(struct pair pair, uint32_t hashes, unsigned level)
     return agreed / (500.0 * 64);
 }
 
-static void bins_collide_at_the_jaccard_score(void **state)
+static void bins_collide_at_the_jaccard_score(void **)
 {
     static const struct pair pairs[] = {
         { 0, 1, 0 },    { 1, 0, 1 },  { 0, 1, 2 },          { 1, 2, 1 },        { 0, 3, 27 },
         { 10, 20, 10 }, { 3, 27, 3 }, { 1000, 2000, 1000 }, { 300, 2700, 300 }, { 0, 30, 2970 },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(pairs); i++)
         assert_between(collision_rate(pairs[i], 1, 0), jaccard(pairs[i]) - 0.012,
                        jaccard(pairs[i]) + 0.012);
 }
 
-static void each_level_of_a_key_covers_more_hashes(void **state)
+static void each_level_of_a_key_covers_more_hashes(void **)
 {
     struct pair pair = { 3, 24, 3 };
 
-    (void)state;
     for (unsigned level = 0; level < 4; level++) {
         double expected = pow(0.8, 2 * (level + 1));
 
@@ -75,14 +72,13 @@ static void each_level_of_a_key_covers_more_hashes(void **state)
     }
 }
 
-static void leading_bits_are_even_for_single_tokens_and_large_sets(void **state)
+static void leading_bits_are_even_for_single_tokens_and_large_sets(void **)
 {
     struct cistern_model *model =
         new_model((cistern_settings){ CISTERN_SET, 0, CISTERN_JACCARD }, 1);
-    unsigned counts[16] = { 0 };
+    unsigned counts[16] = {};
     uint32_t keys[CISTERN_MAX_TABLES];
 
-    (void)state;
     for (size_t i = 0; i < 1600; i++) {
         uint64_t tokens[1000];
 
@@ -117,7 +113,7 @@ static double planned_misses(cistern_settings settings, struct pair pair, bool m
 }
 
 /* In small sets most bins borrow, so the tables are not independent. */
-static void plans_reach_their_recall_for_small_sets_too(void **state)
+static void plans_reach_their_recall_for_small_sets_too(void **)
 {
     static const struct pair pairs[] = {
         { 0, 1, 1 }, { 0, 1, 4 },    { 1, 2, 1 },  { 0, 2, 1 },  { 0, 3, 1 },
@@ -125,7 +121,6 @@ static void plans_reach_their_recall_for_small_sets_too(void **state)
         { 7, 6, 7 }, { 10, 20, 10 }, { 5, 40, 5 }, { 5, 90, 5 },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(pairs); i++) {
         cistern_settings settings = { CISTERN_SET, 0, CISTERN_JACCARD,
                                       .threshold = jaccard(pairs[i]) };
@@ -138,12 +133,11 @@ static void plans_reach_their_recall_for_small_sets_too(void **state)
     }
 }
 
-static void a_threshold_makes_the_tables_few_and_deep(void **state)
+static void a_threshold_makes_the_tables_few_and_deep(void **)
 {
     cistern_settings settings = { CISTERN_TEXT, 0, CISTERN_JACCARD, .has_threshold = true, 0.8 };
     struct cistern_model *model = new_model(settings, 1000000);
 
-    (void)state;
     assert_in_range(model->index.tables, 8, 18);
     assert_in_range(model->index.hashes, 4, 6);
     cistern_model_free(model);
@@ -159,5 +153,5 @@ int main(void)
         cmocka_unit_test(a_threshold_makes_the_tables_few_and_deep),
     };
 
-    return cmocka_run_group_tests(tests, count_up, NULL);
+    return cmocka_run_group_tests(tests, count_up, nullptr);
 }

@@ -27,9 +27,8 @@ static uint64_t outcome(const struct awkward *sizes, enum cistern_isa isa)
     return digest;
 }
 
-static void every_instruction_set_gives_the_scalar_bits(void **state)
+static void every_instruction_set_gives_the_scalar_bits(void **)
 {
-    (void)state;
     for (const struct awkward *sizes = awkward_cases; sizes->settings.type; sizes++) {
         uint64_t expected = outcome(sizes, CISTERN_SCALAR);
 
@@ -40,7 +39,7 @@ static void every_instruction_set_gives_the_scalar_bits(void **state)
 }
 
 /* Users keep keys and snapshots, so these never change. */
-static void keys_are_the_known_answers(void **state)
+static void keys_are_the_known_answers(void **)
 {
     static const float values[] = { 1.5F, -2, 0.25F, 7, -3 };
     static const uint64_t tokens[] = { 2, 3, 5, 7, 4000000000 };
@@ -57,10 +56,9 @@ static void keys_are_the_known_answers(void **state)
         { { CISTERN_DENSE, 5, CISTERN_EUCLIDEAN, .index = { "pooler", 1, 999 } }, { 133 } },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(known); i++) {
         struct cistern_model *model = new_model(known[i].settings, 1);
-        uint32_t keys[2] = { 0 };
+        uint32_t keys[2] = {};
 
         hash_one(keys, model, (struct cistern_point){ 5, values, tokens, 64.3125 });
         assert_memory_equal(keys, known[i].keys, sizeof keys);
@@ -73,7 +71,7 @@ static void assert_probes_start_at(const uint32_t *own, const struct cistern_mod
 {
     uint32_t probes = CISTERN_MIN(cistern_model_most_probes(model), 9);
     uint32_t keys[CISTERN_MAX_TABLES * 9], *these = keys;
-    struct cistern_buffer scratch = { 0 };
+    struct cistern_buffer scratch = {};
 
     assert_true(model->family->nearby(keys, model, &point, probes, &scratch));
     for (uint32_t table = 0; table < model->index.tables; table++, these += probes) {
@@ -85,9 +83,8 @@ static void assert_probes_start_at(const uint32_t *own, const struct cistern_mod
     cistern_buffer_free(&scratch);
 }
 
-static void probes_are_distinct_and_start_at_the_key_from_a_batch(void **state)
+static void probes_are_distinct_and_start_at_the_key_from_a_batch(void **)
 {
-    (void)state;
     for (const struct awkward *sizes = awkward_cases; sizes->settings.type; sizes++) {
         struct batch batch = batch_for(sizes);
         struct cistern_model *model = new_model(sizes->settings, sizes->n_rows);
@@ -109,17 +106,16 @@ static cistern_status load(struct cistern_model **out, const cistern_settings *s
 {
     struct cistern_shape shape = shape_of(settings);
 
-    return cistern_model_load(out, settings, &shape, (cistern_text){ bytes, size }, NULL);
+    return cistern_model_load(out, settings, &shape, (cistern_text){ bytes, size }, nullptr);
 }
 
-static void a_loaded_model_gives_the_same_keys(void **state)
+static void a_loaded_model_gives_the_same_keys(void **)
 {
-    (void)state;
     for (const struct awkward *sizes = awkward_cases; sizes->settings.type; sizes++) {
         struct batch batch = batch_for(sizes);
         struct cistern_model *model = new_model(sizes->settings, sizes->n_rows), *loaded;
         cistern_settings unstated = sizes->settings;
-        struct cistern_buffer saved = { 0 };
+        struct cistern_buffer saved = {};
         uint32_t *before, *after;
 
         train(model, &batch.points);
@@ -140,16 +136,15 @@ static void a_loaded_model_gives_the_same_keys(void **state)
     }
 }
 
-static void damaged_state_is_refused_or_still_hashes_within_range(void **state)
+static void damaged_state_is_refused_or_still_hashes_within_range(void **)
 {
     cistern_settings settings = { CISTERN_DENSE, 3, CISTERN_EUCLIDEAN,
                                   .index = { "pooler", 1, 4 } };
     struct batch batch = random_batch(CISTERN_DENSE, 50, 3, 1);
     struct cistern_model *model = new_model(settings, 50), *loaded;
-    struct cistern_buffer saved = { 0 };
+    struct cistern_buffer saved = {};
     uint32_t key;
 
-    (void)state;
     train(model, &batch.points);
     cistern_model_save(model, &saved);
     for (size_t size = 0; size < saved.size; size++)
@@ -170,7 +165,7 @@ static void damaged_state_is_refused_or_still_hashes_within_range(void **state)
     free_batch(&batch);
 }
 
-static void a_bad_index_is_refused_by_name(void **state)
+static void a_bad_index_is_refused_by_name(void **)
 {
     static const struct {
         cistern_settings settings;
@@ -189,7 +184,6 @@ static void a_bad_index_is_refused_by_name(void **state)
     };
     cistern_error err;
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(bad); i++) {
         assert_int_equal(cistern_check_index(&bad[i].settings, &err), CISTERN_EINVAL);
         if (!strstr(err.message, bad[i].says))
@@ -197,11 +191,10 @@ static void a_bad_index_is_refused_by_name(void **state)
     }
 }
 
-static void a_large_dense_collection_gets_the_pooler_unless_told_otherwise(void **state)
+static void a_large_dense_collection_gets_the_pooler_unless_told_otherwise(void **)
 {
     cistern_settings dense = { CISTERN_DENSE, 8 };
 
-    (void)state;
     assert_ptr_equal(cistern_family_for(&dense, 100), &cistern_srp);
     assert_ptr_equal(cistern_family_for(&dense, 100000), &cistern_pooler);
     dense.index.tables = 4;
@@ -211,7 +204,7 @@ static void a_large_dense_collection_gets_the_pooler_unless_told_otherwise(void 
     assert_ptr_equal(cistern_family_for(&(cistern_settings){ CISTERN_TEXT }, 1), &cistern_minhash);
 }
 
-static void outliers_move_neither_centre_nor_gain(void **state)
+static void outliers_move_neither_centre_nor_gain(void **)
 {
     struct batch batch = random_batch(CISTERN_DENSE, 1000, 16, 3);
     struct cistern_model *model =
@@ -220,7 +213,6 @@ static void outliers_move_neither_centre_nor_gain(void **state)
     int8_t codes[16];
     float centred[16];
 
-    (void)state;
     for (size_t i = 0; i < 16000; i++)
         batch.values[i] = i % 320 == 0 ? -3e38F : batch.values[i] + 50000;
     train(model, &batch.points);
@@ -234,13 +226,12 @@ static void outliers_move_neither_centre_nor_gain(void **state)
     free_batch(&batch);
 }
 
-static void codes_are_within_half_a_step_at_every_length_and_scale(void **state)
+static void codes_are_within_half_a_step_at_every_length_and_scale(void **)
 {
     static const float scales[] = { 1e-42F, 1e-20F, 1, 1e10F };
-    _Alignas(64) float centred[65];
+    alignas(64) float centred[65];
     int8_t codes[65];
 
-    (void)state;
     for (uint32_t dim = 1; dim <= 64; dim++) {
         struct batch batch = random_batch(CISTERN_DENSE, 1, dim, dim);
         struct cistern_model *model =
@@ -259,12 +250,11 @@ static void codes_are_within_half_a_step_at_every_length_and_scale(void **state)
     }
 }
 
-static void every_row_is_as_likely_in_every_place_of_a_sample(void **state)
+static void every_row_is_as_likely_in_every_place_of_a_sample(void **)
 {
-    unsigned counts[3][10] = { 0 };
+    unsigned counts[3][10] = {};
     uint32_t rows[3];
 
-    (void)state;
     for (uint64_t seed = 0; seed < 20000; seed++) {
         cistern_sample_rows(rows, 3, 10, seed);
         assert_true(rows[0] != rows[1] && rows[1] != rows[2] && rows[0] != rows[2]);
@@ -290,5 +280,5 @@ int main(void)
         cmocka_unit_test(every_row_is_as_likely_in_every_place_of_a_sample),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -16,7 +16,7 @@ static cistern_status parse(struct cistern_npy *npy, const char *type, const cha
     return cistern_npy_parse(npy, cistern_text_of(header), err);
 }
 
-static void every_type_converts_in_either_byte_order(void **state)
+static void every_type_converts_in_either_byte_order(void **)
 {
     static const struct {
         const char *type, *bytes;
@@ -42,7 +42,6 @@ static void every_type_converts_in_either_byte_order(void **state)
     struct cistern_npy npy;
     float value;
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++) {
         assert_ok(parse(&npy, cases[i].type, "False", "(1, 1)", &err));
         cistern_npy_convert(&npy, &value, cases[i].bytes, 1);
@@ -51,12 +50,11 @@ static void every_type_converts_in_either_byte_order(void **state)
     }
 }
 
-static void headers_of_every_version_are_read(void **state)
+static void headers_of_every_version_are_read(void **)
 {
     struct cistern_npy npy;
     size_t size = 0;
 
-    (void)state;
     assert_ok(cistern_npy_header_size(&size, "\x93NUMPY\x01\0\x76\0{'", &err));
     assert_int_equal(size, 128);
     assert_ok(cistern_npy_header_size(&size, "\x93NUMPY\x03\0\x74\x01\0\0", &err));
@@ -67,7 +65,7 @@ static void headers_of_every_version_are_read(void **state)
     assert_ok(parse(&npy, "'<f4'", "True", "(1, 384)", &err));
 }
 
-static void what_is_not_a_table_of_numbers_is_refused_with_its_cause(void **state)
+static void what_is_not_a_table_of_numbers_is_refused_with_its_cause(void **)
 {
     static const char *const cases[][4] = {
         { "'<f4'", "True", "(2, 3)", "Fortran" },
@@ -84,7 +82,6 @@ static void what_is_not_a_table_of_numbers_is_refused_with_its_cause(void **stat
     cistern_error cause;
     size_t size;
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(cases); i++) {
         assert_int_equal(parse(&npy, cases[i][0], cases[i][1], cases[i][2], &cause),
                          CISTERN_EINVAL);
@@ -103,5 +100,5 @@ int main(void)
         cmocka_unit_test(what_is_not_a_table_of_numbers_is_refused_with_its_cause),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

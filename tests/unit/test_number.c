@@ -20,7 +20,7 @@ static float random_float(uint64_t *seed)
 static void assert_reads_as_strtof(const char *text)
 {
     const char *end = text + strlen(text);
-    float value = NAN, expected = strtof(text, NULL);
+    float value = NAN, expected = strtof(text, nullptr);
 
     if (cistern_parse_float(&value, text, end) != end || value != expected ||
         signbit(value) != signbit(expected))
@@ -44,7 +44,7 @@ static int significant_digits(const char *text)
 
 static double read_back(const char *text, bool single)
 {
-    return single ? strtof(text, NULL) : strtod(text, NULL);
+    return single ? strtof(text, nullptr) : strtod(text, nullptr);
 }
 
 static void assert_prints_shortest(double value, bool single)
@@ -61,12 +61,11 @@ static void assert_prints_shortest(double value, bool single)
         fail_with("%a prints as %s, but %s would do", value, text, shorter);
 }
 
-static void numbers_next_to_a_tie_round_correctly(void **state)
+static void numbers_next_to_a_tie_round_correctly(void **)
 {
     uint64_t seed = 1;
     char text[200];
 
-    (void)state;
     for (size_t i = 0; i < effort(50000, 20000000); i++) {
         float value = random_float(&seed);
         double tie = ((double)value + nextafterf(value, 0)) / 2;
@@ -76,7 +75,7 @@ static void numbers_next_to_a_tie_round_correctly(void **state)
     }
 }
 
-static void extreme_numbers_read_correctly(void **state)
+static void extreme_numbers_read_correctly(void **)
 {
     static const char *const texts[] = { "0",
                                          "-0",
@@ -91,7 +90,6 @@ static void extreme_numbers_read_correctly(void **state)
                                          "18446744073709551616" };
     char text[400];
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(texts); i++)
         assert_reads_as_strtof(texts[i]);
     snprintf(text, sizeof text, "16777217.%0300d", 1);
@@ -100,7 +98,7 @@ static void extreme_numbers_read_correctly(void **state)
     assert_reads_as_strtof(text);
 }
 
-static void what_json_does_not_call_a_number_is_refused(void **state)
+static void what_json_does_not_call_a_number_is_refused(void **)
 {
     static const char *const texts[] = {
         "", "-", "+1", ".5", "1.", "1e", "1e+", "NaN", "-Infinity"
@@ -108,7 +106,6 @@ static void what_json_does_not_call_a_number_is_refused(void **state)
     uint64_t whole;
     float value;
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(texts); i++) {
         assert_null(cistern_parse_float(&value, texts[i], texts[i] + strlen(texts[i])));
         assert_false(cistern_parse_integer(&whole, cistern_text_of(texts[i])));
@@ -116,11 +113,10 @@ static void what_json_does_not_call_a_number_is_refused(void **state)
     assert_false(cistern_parse_integer(&whole, cistern_text_of("18446744073709551616")));
 }
 
-static void printing_is_shortest_and_reads_back(void **state)
+static void printing_is_shortest_and_reads_back(void **)
 {
     uint64_t seed = 2;
 
-    (void)state;
     for (size_t i = 0; i < effort(30000, 20000000); i++) {
         assert_prints_shortest(random_float(&seed), true);
         assert_prints_shortest(ldexp((double)random_next(&seed), -(int)(i % 120)), false);
@@ -131,24 +127,22 @@ static void printing_is_shortest_and_reads_back(void **state)
     }
 }
 
-static void floats_come_back_as_typed(void **state)
+static void floats_come_back_as_typed(void **)
 {
     static const char *const texts[] = { "0", "3", "0.1", "-2.5", "123.456", "0.000015", "1e-7" };
     char text[CISTERN_NUMBER_ROOM];
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(texts); i++) {
-        *cistern_print_float(text, strtof(texts[i], NULL)) = '\0';
+        *cistern_print_float(text, strtof(texts[i], nullptr)) = '\0';
         assert_string_equal(text, texts[i]);
     }
 }
 
-static void integers_of_every_length_print_and_read_back(void **state)
+static void integers_of_every_length_print_and_read_back(void **)
 {
     char text[CISTERN_NUMBER_ROOM], expected[CISTERN_NUMBER_ROOM];
     uint64_t power = 1, read;
 
-    (void)state;
     for (int digits = 0; digits < 20; digits++, power *= 10) {
         uint64_t values[] = { power - 1, power, UINT64_MAX / power };
 
@@ -172,5 +166,5 @@ int main(void)
         cmocka_unit_test(integers_of_every_length_print_and_read_back),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

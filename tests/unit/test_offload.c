@@ -96,7 +96,7 @@ static void fill_twins(struct twins *twins, const cistern_settings *settings, si
 
 static struct twins open_twins(const char *device, const cistern_settings *settings, size_t n)
 {
-    struct twins twins = { 0 };
+    struct twins twins = {};
 
     assert_ok(cistern_open(&twins.cpu, &(cistern_options){ .device = "cpu" }, &err));
     assert_ok(
@@ -141,7 +141,7 @@ static struct tally search_both(const struct twins *twins, size_t n, cistern_sea
     struct items queries = make_items(twins->settings.type, 0, n, 10);
     cistern_search_options exact = options;
     cistern_results *results, *truth;
-    struct tally tally = { 0 };
+    struct tally tally = {};
 
     if (twins->whole)
         in_whole_numbers(queries);
@@ -185,9 +185,8 @@ static void search_every_way(const struct twins *twins, size_t n)
     }
 }
 
-static void a_batch_gives_the_cpus_answers(void **state)
+static void a_batch_gives_the_cpus_answers(void **)
 {
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(kinds); i++) {
         struct twins twins = open_twins("opencl", &kinds[i], i == 1 ? MANY : SOME);
 
@@ -198,11 +197,10 @@ static void a_batch_gives_the_cpus_answers(void **state)
 }
 
 /* The CPU keeps such vectors as they are, in bytes, and the device centres them like any others. */
-static void whole_numbers_give_the_cpus_answers(void **state)
+static void whole_numbers_give_the_cpus_answers(void **)
 {
     cistern_settings settings = kinds[0];
 
-    (void)state;
     settings.threshold *= WHOLE_SCALE;
     struct twins twins = open_twins("opencl", &settings, 0);
 
@@ -213,9 +211,8 @@ static void whole_numbers_give_the_cpus_answers(void **state)
     close_twins(twins);
 }
 
-static void writes_and_deletes_are_seen_at_once(void **state)
+static void writes_and_deletes_are_seen_at_once(void **)
 {
-    (void)state;
     for (size_t i = 0; i < KERNEL_KINDS; i++) {
         struct twins twins = open_twins("opencl", &kinds[i], SOME);
         cistern_search_options exact = { .recall = 1 };
@@ -248,7 +245,7 @@ static cistern_cursor *start_walk(cistern *db, size_t kind, double threshold)
     if (kind == 0)
         assert_ok(cistern_graph(db, &cursor, "c", &(cistern_search_options){ .recall = 1 }, &err));
     else if (kind == 1)
-        assert_ok(cistern_pairs(db, &cursor, "c", NULL, &options, &err));
+        assert_ok(cistern_pairs(db, &cursor, "c", nullptr, &options, &err));
     else
         assert_ok(cistern_groups(db, &cursor, "c", &options, &err));
     return cursor;
@@ -259,7 +256,7 @@ static struct tally walk_both(const struct twins *twins, size_t kind)
     cistern_cursor *cursor = start_walk(twins->device, kind, twins->settings.threshold);
     cistern_cursor *twin = start_walk(twins->cpu, kind, twins->settings.threshold);
     const cistern_answer *answer, *truth;
-    struct tally tally = { 0 };
+    struct tally tally = {};
 
     for (;;) {
         assert_ok(cistern_next(cursor, &answer, &err));
@@ -275,9 +272,8 @@ static struct tally walk_both(const struct twins *twins, size_t kind)
     return tally;
 }
 
-static void graphs_pairs_and_groups_are_the_cpus(void **state)
+static void graphs_pairs_and_groups_are_the_cpus(void **)
 {
-    (void)state;
     for (size_t i = 0; i < KERNEL_KINDS; i++) {
         struct twins twins = open_twins("opencl", &kinds[i], FEW);
 
@@ -288,24 +284,22 @@ static void graphs_pairs_and_groups_are_the_cpus(void **state)
     }
 }
 
-static void a_query_with_too_many_matches_falls_to_the_cpu(void **state)
+static void a_query_with_too_many_matches_falls_to_the_cpu(void **)
 {
     struct twins twins = open_twins("opencl", &kinds[0], FEW);
     cistern_search_options everything = { .has_threshold = true, .threshold = 100, .recall = 1 };
 
-    (void)state;
     assert_int_equal(search_both(&twins, 4, everything).on_device, 0);
     assert_int_equal(driver.log_lines, 0);
     close_twins(twins);
 }
 
-static void long_shortlists_share_an_annex_while_it_lasts(void **state)
+static void long_shortlists_share_an_annex_while_it_lasts(void **)
 {
     cistern_search_options everything = { .has_threshold = true, .threshold = 100, .recall = 1 };
     struct twins twins = open_twins("opencl", &kinds[0], FEW);
     size_t deleted;
 
-    (void)state;
     cistern_text most = CISTERN_TEXT_OF("{\"n\": {\"$gte\": 600}}");
     assert_ok(cistern_delete_where(twins.cpu, &deleted, "c", most, &err));
     assert_ok(cistern_delete_where(twins.device, &deleted, "c", most, &err));
@@ -314,9 +308,8 @@ static void long_shortlists_share_an_annex_while_it_lasts(void **state)
     close_twins(twins);
 }
 
-static void cells_larger_than_the_device_go_up_in_tiles(void **state)
+static void cells_larger_than_the_device_go_up_in_tiles(void **)
 {
-    (void)state;
     driver.memory = 1 << 20;
     struct twins twins = open_twins("opencl", &kinds[0], 3 * SOME);
 
@@ -326,11 +319,10 @@ static void cells_larger_than_the_device_go_up_in_tiles(void **state)
     close_twins(twins);
 }
 
-static void postings_that_do_not_fit_stay_on_the_cpu(void **state)
+static void postings_that_do_not_fit_stay_on_the_cpu(void **)
 {
     cistern_search_options exact = { .recall = 1 };
 
-    (void)state;
     driver.largest_buffer = 256 << 10;
     for (size_t n = FEW; n <= SOME; n += SOME - FEW) {
         struct twins twins = open_twins("opencl", &kinds[1], n);
@@ -362,9 +354,8 @@ static bool survives_failure(const cistern_settings *settings, long call)
     return failed;
 }
 
-static void an_error_at_any_call_ends_in_the_cpus_answer(void **state)
+static void an_error_at_any_call_ends_in_the_cpus_answer(void **)
 {
-    (void)state;
     driver.finish_can_fail = true;
     for (size_t i = 0; i < 2; i++) {
         long call = 1;
@@ -375,11 +366,10 @@ static void an_error_at_any_call_ends_in_the_cpus_answer(void **state)
     }
 }
 
-static void auto_keeps_small_batches_and_leaves_a_device_that_loses(void **state)
+static void auto_keeps_small_batches_and_leaves_a_device_that_loses(void **)
 {
     cistern_search_options exact = { .recall = 1 };
 
-    (void)state;
     driver.is_gpu = true;
     struct twins twins = open_twins("auto", &kinds[3], 2 * SOME);
 
@@ -402,18 +392,17 @@ static void *call_in(void *context)
     struct caller *caller = context;
 
     cistern_search(caller->db, &caller->results, "c", caller->query, 1,
-                   &(cistern_search_options){ .recall = 1 }, NULL);
-    return NULL;
+                   &(cistern_search_options){ .recall = 1 }, nullptr);
+    return nullptr;
 }
 
-static void requests_that_come_during_a_trip_share_the_next(void **state)
+static void requests_that_come_during_a_trip_share_the_next(void **)
 {
-    struct caller callers[8] = { 0 };
+    struct caller callers[8] = {};
     struct twins twins = open_twins("opencl", &kinds[1], FEW);
     struct items queries = make_items(CISTERN_SET, 0, CISTERN_COUNT(callers), 10);
-    struct tally tally = { 0 };
+    struct tally tally = {};
 
-    (void)state;
     driver.launches = 0;
     search_both(&twins, 1, (cistern_search_options){ .recall = 1 });
     unsigned launches_a_trip = driver.launches;
@@ -422,13 +411,13 @@ static void requests_that_come_during_a_trip_share_the_next(void **state)
     driver.launch_microseconds = 50000;
     for (size_t i = 0; i < queries.n; i++) {
         callers[i] = (struct caller){ .db = twins.device, .query = &queries.items[i] };
-        assert_int_equal(pthread_create(&callers[i].thread, NULL, call_in, &callers[i]), 0);
+        assert_int_equal(pthread_create(&callers[i].thread, nullptr, call_in, &callers[i]), 0);
     }
     for (size_t i = 0; i < queries.n; i++) {
         struct caller twin = { .db = twins.cpu, .query = &queries.items[i] };
 
         call_in(&twin);
-        pthread_join(callers[i].thread, NULL);
+        pthread_join(callers[i].thread, nullptr);
         if (!callers[i].results || !twin.results)
             abort();
         compare(&tally, callers[i].results->answers, twin.results->answers, 1);
@@ -441,7 +430,7 @@ static void requests_that_come_during_a_trip_share_the_next(void **state)
     close_twins(twins);
 }
 
-static void the_rows_of_a_matrix_hash_like_scattered_vectors(void **state)
+static void the_rows_of_a_matrix_hash_like_scattered_vectors(void **)
 {
     static float matrix[HANDFUL][SAMPLE_DIM];
     struct twins twins = open_twins("opencl", &kinds[3], HANDFUL);
@@ -449,7 +438,6 @@ static void the_rows_of_a_matrix_hash_like_scattered_vectors(void **state)
     cistern_hashes *scattered, *together;
     cistern_error why;
 
-    (void)state;
     assert_ok(cistern_hash(twins.cpu, &scattered, "c", vectors.items, HANDFUL, 1, &err));
     for (size_t i = 0; i < HANDFUL; i++)
         vectors.items[i].values = memcpy(matrix[i], vectors.items[i].values, sizeof *matrix);
@@ -469,14 +457,13 @@ static void the_rows_of_a_matrix_hash_like_scattered_vectors(void **state)
 
 /* Small enough for a simulator. The self-test runs every kernel, and this adds filters and copies.
  */
-static void every_kernel_serves_a_few_queries(void **state)
+static void every_kernel_serves_a_few_queries(void **)
 {
     cistern_search_options options = { .k = 2,
                                        .recall = 1,
                                        .filter = CISTERN_TEXT_OF("{\"n\": {\"$ne\": 3}}") };
     struct twins twins = open_twins("opencl", &kinds[0], HANDFUL);
 
-    (void)state;
     assert_served(search_both(&twins, 3, options), 1);
     for (size_t i = 1; i < KERNEL_KINDS; i++) {
         assert_ok(cistern_drop(twins.cpu, "c", &err));
@@ -508,5 +495,5 @@ int main(int argc, char **argv)
 
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

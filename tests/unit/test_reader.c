@@ -42,7 +42,7 @@ static void check(const struct example *examples, size_t n)
         check_file(file_holding(examples[i].bytes), &examples[i]);
 }
 
-static void test_a_table_reads_the_same_however_it_was_saved(void **state)
+static void test_a_table_reads_the_same_however_it_was_saved(void **)
 {
     static const char *const saved[] = {
         "id,text,n\na,\"x, y\",1\nb,z,2\n",
@@ -72,16 +72,15 @@ static void test_a_table_reads_the_same_however_it_was_saved(void **state)
     struct example example = { .expected = "{'id':'a','text':'x, y','metadata':{'n':1}}\n"
                                            "{'id':'b','text':'z','metadata':{'n':2}}\n" };
 
-    (void)state;
     for (size_t i = 0; i < 4 * CISTERN_COUNT(saved); i++) {
         example.bytes = cistern_text_of(saved[i / 4]);
-        example.options.field = i & 1 ? "text" : NULL;
+        example.options.field = i & 1 ? "text" : nullptr;
         example.name = i & 2 ? "stdin" : "t.CSV";
         check(&example, 1);
     }
 }
 
-static void test_no_record_is_taken_for_the_header(void **state)
+static void test_no_record_is_taken_for_the_header(void **)
 {
     static const struct example examples[] = {
         { "t.csv", BYTES(",text\n0,text\n1,b\n"),
@@ -113,11 +112,10 @@ static void test_no_record_is_taken_for_the_header(void **state)
           "!t.csv, line 3: say with --field which field to compare; the fields are 'id', 'name'" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_quotes_never_swallow_a_row(void **state)
+static void test_quotes_never_swallow_a_row(void **)
 {
     static const struct example examples[] = {
         { "t.csv", BYTES("text\r\n\"a\r\n\r\n\"\"b\"\"\"\r\n"), "{'text':'a\\n\\n\\'b\\''}\n" },
@@ -132,11 +130,10 @@ static void test_quotes_never_swallow_a_row(void **state)
         { "t.csv", BYTES("id,text\n1,a\nb\n"), "!t.csv, line 3: the row has 1 cell," },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_two_stray_quotes_never_hide_the_rows_between(void **state)
+static void test_two_stray_quotes_never_hide_the_rows_between(void **)
 {
     static const struct example examples[] = {
         { "t.tsv", BYTES("id\ttext\n1\ta\n2\t\"Hi\n3\tb\n\n4\t5\"\n"),
@@ -160,11 +157,10 @@ static void test_two_stray_quotes_never_hide_the_rows_between(void **state)
           "{'id':'1','text':'a\\nb\\nc\\n1,000'}\n" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_text_without_a_name_is_a_table_only_under_a_header(void **state)
+static void test_text_without_a_name_is_a_table_only_under_a_header(void **)
 {
     static const struct example examples[] = {
         { "-", BYTES("id,name\n1,a\n"), "!-, line 1: say with --field" },
@@ -189,11 +185,10 @@ static void test_text_without_a_name_is_a_table_only_under_a_header(void **state
           { .field = "name", .field_optional = true } },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_a_column_is_numbers_only_if_all_of_it_is(void **state)
+static void test_a_column_is_numbers_only_if_all_of_it_is(void **)
 {
     static const struct example example = {
         "t.csv", BYTES("text,zip,n,card,code\na,123,0.10,1234567890123456789,1e999\nb,007,,1\n"),
@@ -202,7 +197,6 @@ static void test_a_column_is_numbers_only_if_all_of_it_is(void **state)
     };
     int ends[2];
 
-    (void)state;
     check(&example, 1);
     assert_int_equal(pipe(ends), 0);
     assert_int_equal(write(ends[1], example.bytes.data, example.bytes.size), example.bytes.size);
@@ -210,7 +204,7 @@ static void test_a_column_is_numbers_only_if_all_of_it_is(void **state)
     check_file(ends[0], &example);
 }
 
-static void test_fields_are_found_or_listed(void **state)
+static void test_fields_are_found_or_listed(void **)
 {
     static const struct example examples[] = {
         { "t.csv",
@@ -247,11 +241,10 @@ static void test_fields_are_found_or_listed(void **state)
         { "t.svm", BYTES("1 1:1"), "!t.svm: the libsvm format has no fields", { .field = "a" } },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_json_lines_give_items_of_every_type(void **state)
+static void test_json_lines_give_items_of_every_type(void **)
 {
     static const struct example examples[] = {
         { "-",
@@ -272,11 +265,10 @@ static void test_json_lines_give_items_of_every_type(void **state)
           "!t.json, line 1: each line must be one whole" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_json_lines_are_read_as_python_writes_them(void **state)
+static void test_json_lines_are_read_as_python_writes_them(void **)
 {
     static const struct example examples[] = {
         { "-", BYTES("{\"text\":\"a\",\"metadata\":{\"s\":2,\"t\":3},\"s\":1}"),
@@ -291,11 +283,10 @@ static void test_json_lines_are_read_as_python_writes_them(void **state)
         { "-", BYTES("{\"e\":\"\\ud8\"}"), "!-, line 1: invalid JSON at byte 7" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_nothing_after_a_gzip_member_is_dropped(void **state)
+static void test_nothing_after_a_gzip_member_is_dropped(void **)
 {
     static const struct example examples[] = {
         { "t.gz", BYTES(GZIPPED_A GZIPPED_A "\0\0\0" GZIPPED_A "\0"),
@@ -308,11 +299,10 @@ static void test_nothing_after_a_gzip_member_is_dropped(void **state)
         { "t.gz", BYTES(GZIPPED_A "\x1f\x8b\x08"), "!t.gz: the gzip data is cut short" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_lines_give_items_of_every_type(void **state)
+static void test_lines_give_items_of_every_type(void **)
 {
     static const struct example examples[] = {
         { "t", BYTES("a\rb\n\n{ c\r\n"), "{'text':'a\\rb'}\n{}\n{'text':'{ c'}\n" },
@@ -337,11 +327,10 @@ static void test_lines_give_items_of_every_type(void **state)
         { "t.svm", BYTES("1 4294967296:1"), "!t.svm, line 1: element 1, '4294967296:1', is not" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_binary_files_are_read_whole_or_refused(void **state)
+static void test_binary_files_are_read_whole_or_refused(void **)
 {
     static const struct example examples[] = {
         { "-", BYTES(NPY_2X2 "\1\2\3\377"), "{'vector':[1,2]}\n{'vector':[3,255]}\n" },
@@ -353,11 +342,10 @@ static void test_binary_files_are_read_whole_or_refused(void **state)
         { "t.bvecs", BYTES("\1\0\0\0\1\2\0\0\0\1\2"), "!t.bvecs, row 2: the row has 2 values" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
-static void test_what_is_not_utf8_is_named(void **state)
+static void test_what_is_not_utf8_is_named(void **)
 {
     static const struct example examples[] = {
         { "t.csv", BYTES("text\na\ncaf\xe9\n"), "!t.csv, line 3: byte 4 is not UTF-8" },
@@ -367,24 +355,22 @@ static void test_what_is_not_utf8_is_named(void **state)
         { "t.gz", BYTES("\x1f\x8b\x08\0\0\0\0\0\0\3\x4b"), "!t.gz: the gzip data is cut short" },
     };
 
-    (void)state;
     check(examples, CISTERN_COUNT(examples));
 }
 
 /* Cells of every length put quotes and line ends at every place in the input's window. */
-static void test_raw_records_add_up_to_the_file(void **state)
+static void test_raw_records_add_up_to_the_file(void **)
 {
-    struct cistern_buffer file = { 0 };
+    struct cistern_buffer file = {};
     uint64_t seed = 1, n = 3000;
 
-    (void)state;
     cistern_write_raw(&file, "id,text\r\n");
     for (uint64_t i = 0; i < n; i++)
         cistern_buffer_printf(&file, "%zu,\"%0*d\r\n\"\"\"\r\n", (size_t)i,
                               (int)random_below(&seed, i % 500 ? 700 : 700000), 0);
 
     int fd = file_holding((cistern_text){ file.data, file.size });
-    struct reading reading = read_records(fd, "t.csv", &(struct cistern_read_options){ 0 });
+    struct reading reading = read_records(fd, "t.csv", &(struct cistern_read_options){});
     assert_int_equal(reading.status, CISTERN_OK);
     assert_int_equal(reading.n, n);
     assert_int_equal(reading.raw.size, file.size);
@@ -393,12 +379,11 @@ static void test_raw_records_add_up_to_the_file(void **state)
     cistern_buffer_free(&file);
 }
 
-static void test_an_endless_line_is_refused_at_the_limit(void **state)
+static void test_an_endless_line_is_refused_at_the_limit(void **)
 {
     struct example example = { "t", BYTES("abc"), "!t, line 1: the record passes the limit of 64" };
     int fd = file_holding(example.bytes);
 
-    (void)state;
     assert_int_equal(ftruncate(fd, (off_t)1 << 40), 0);
     check_file(fd, &example);
 }
@@ -423,5 +408,5 @@ int main(void)
         cmocka_unit_test(test_an_endless_line_is_refused_at_the_limit),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -21,7 +21,7 @@ static const cistern_settings every_setting = {
 /* Its items go through the four types in turn. */
 static struct cistern_buffer make_snapshot(size_t n)
 {
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
     struct cistern_snapshot_writer *writer =
         cistern_snapshot_writer_new(&out, &every_setting, cistern_text_of("state"));
     struct sample sample;
@@ -42,7 +42,7 @@ static cistern_status read_snapshot(struct loaded *out, const char *bytes, size_
                                     size_t piece, cistern_error *err)
 {
     struct cistern_loader loader = checking_loader(out);
-    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, NULL);
+    struct cistern_snapshot_reader *reader = cistern_snapshot_reader_new(&loader, nullptr);
     cistern_status status = CISTERN_OK;
 
     for (size_t at = 0; at < size && status == CISTERN_OK; at += piece)
@@ -50,7 +50,7 @@ static cistern_status read_snapshot(struct loaded *out, const char *bytes, size_
     if (status == CISTERN_OK)
         status = cistern_snapshot_feed_end(reader, err);
     else
-        assert_int_not_equal(cistern_snapshot_feed_end(reader, NULL), CISTERN_OK);
+        assert_int_not_equal(cistern_snapshot_feed_end(reader, nullptr), CISTERN_OK);
     cistern_snapshot_reader_free(reader);
     return status;
 }
@@ -83,11 +83,10 @@ static void a_snapshot_reads_back_in_pieces_of_any_size(void **state)
     }
 }
 
-static void every_setting_comes_back(void **state)
+static void every_setting_comes_back(void **)
 {
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
 
-    (void)state;
     cistern_encode_settings(&bytes, &every_setting);
 
     struct cistern_decoder in = { .rest = { bytes.data, bytes.size } };
@@ -101,15 +100,14 @@ static void every_setting_comes_back(void **state)
     cistern_buffer_free(&bytes);
 }
 
-static void an_item_has_the_documented_bytes(void **state)
+static void an_item_has_the_documented_bytes(void **)
 {
     static const char expected[] = "\2\0\1\0\0\0\0\0\1\0\0\0"
                                    "\0\0\x80\x3f\4\3\2\1x";
     cistern_item item = { CISTERN_TEXT_OF("x"), CISTERN_SPARSE, 1, &(float){ 1 },
                           &(uint32_t){ 0x01020304 } };
-    struct cistern_buffer bytes = { 0 };
+    struct cistern_buffer bytes = {};
 
-    (void)state;
     cistern_encode_item(&bytes, &item);
     assert_int_equal(bytes.size, sizeof expected - 1);
     assert_memory_equal(bytes.data, expected, bytes.size);
@@ -120,11 +118,10 @@ static void an_item_has_the_documented_bytes(void **state)
     cistern_buffer_free(&bytes);
 }
 
-static void every_cut_and_every_flipped_bit_is_refused(void **state)
+static void every_cut_and_every_flipped_bit_is_refused(void **)
 {
     struct cistern_buffer bytes = make_snapshot(4);
 
-    (void)state;
     for (size_t at = 0; at < bytes.size; at++) {
         assert_refused(bytes.data, at, "cut short");
         for (int bit = 0; bit < 8; bit++) {
@@ -136,14 +133,13 @@ static void every_cut_and_every_flipped_bit_is_refused(void **state)
     cistern_buffer_free(&bytes);
 }
 
-static void a_missing_frame_or_an_extra_byte_is_refused(void **state)
+static void a_missing_frame_or_an_extra_byte_is_refused(void **)
 {
     enum {
         END_FRAME = 24
     };
     struct cistern_buffer two = make_snapshot(2), three = make_snapshot(3);
 
-    (void)state;
     cistern_buffer_append(&two, "", 1);
     assert_refused(two.data, two.size--, "after its end");
     memcpy(three.data + three.size - END_FRAME, two.data + two.size - END_FRAME, END_FRAME);
@@ -152,9 +148,8 @@ static void a_missing_frame_or_an_extra_byte_is_refused(void **state)
     cistern_buffer_free(&three);
 }
 
-static void newer_and_foreign_streams_are_named(void **state)
+static void newer_and_foreign_streams_are_named(void **)
 {
-    (void)state;
     assert_refused("CISTERN\n\2\0\0\0", 12, "format 2");
     assert_refused("{\"items\": []}", 13, "not a Cistern snapshot");
 }
@@ -170,5 +165,5 @@ int main(void)
         cmocka_unit_test(newer_and_foreign_streams_are_named),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

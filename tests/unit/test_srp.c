@@ -24,7 +24,7 @@ static double dot(const double *a, const double *b, size_t dim)
 /* With `along_axis`, the whole difference is in one dimension. */
 static struct pair pair_at(double angle, uint32_t dim, bool along_axis, uint64_t *stream)
 {
-    double x[MOST_DIM] = { 0 }, y[MOST_DIM] = { 0 }, shared, x_length, y_length;
+    double x[MOST_DIM] = {}, y[MOST_DIM] = {}, shared, x_length, y_length;
     size_t axis = (size_t)(uniform(stream) * dim);
     struct pair pair = { .dim = dim };
 
@@ -68,13 +68,12 @@ static double collision_rate(cistern_type type, const struct pair *pair)
     return agreed / (80.0 * 256);
 }
 
-static void bits_collide_at_one_minus_angle_over_pi(void **state)
+static void bits_collide_at_one_minus_angle_over_pi(void **)
 {
     static const uint32_t dims[] = { 2, 3, 30, MOST_DIM };
     static const double angles[] = { 0.1, 0.6, 1.5, 2.8 };
     uint64_t stream = 1;
 
-    (void)state;
     for (size_t i = 0; i < 16; i++) {
         struct pair pair = pair_at(angles[i % 4], dims[i / 4], false, &stream);
         double expected = 1 - angles[i % 4] / M_PI;
@@ -130,7 +129,7 @@ static double planned_recall(struct trial trial, double recall)
     return found / 2000.0;
 }
 
-static void plans_reach_their_recall(void **state)
+static void plans_reach_their_recall(void **)
 {
     static const struct trial trials[] = {
         { { CISTERN_DENSE, 64, CISTERN_COSINE, .index = { "srp" } }, 0.3 },
@@ -147,7 +146,6 @@ static void plans_reach_their_recall(void **state)
         { { CISTERN_SPARSE, 0, CISTERN_COSINE, .index = { .sparsity = 0.5 } }, 0.2 },
     };
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(trials); i++) {
         double high = planned_recall(trials[i], 0.99), low = planned_recall(trials[i], 0.8);
 
@@ -158,18 +156,17 @@ static void plans_reach_their_recall(void **state)
     assert_between(planned_recall(trials[0], 0.8), 0.87, 0.94);
 }
 
-static void probes_never_overlap_or_pass_the_stated_cap(void **state)
+static void probes_never_overlap_or_pass_the_stated_cap(void **)
 {
     struct cistern_model *model = new_model(
         (cistern_settings){ CISTERN_DENSE, 40, CISTERN_COSINE, .index = { .probes = 5 } }, 1);
     struct cistern_probe probes[CISTERN_MAX_PROBES];
-    struct cistern_buffer scratch = { 0 };
+    struct cistern_buffer scratch = {};
     uint64_t stream = 3;
     struct pair pair = pair_at(0, 40, false, &stream);
     struct cistern_point query = side(&pair, 0);
     size_t n = cistern_srp.plan(probes, model, &query, 0.85, 0.99, &scratch);
 
-    (void)state;
     assert_true(n > model->index.tables);
     for (size_t i = 0; i < n; i++) {
         size_t earlier = 0;
@@ -185,7 +182,7 @@ static void probes_never_overlap_or_pass_the_stated_cap(void **state)
     cistern_model_free(model);
 }
 
-static void no_plan_is_made_where_angles_promise_nothing(void **state)
+static void no_plan_is_made_where_angles_promise_nothing(void **)
 {
     static const struct {
         cistern_metric metric;
@@ -199,7 +196,6 @@ static void no_plan_is_made_where_angles_promise_nothing(void **state)
     uint64_t stream = 4;
     struct pair pair = pair_at(0, 8, false, &stream);
 
-    (void)state;
     for (size_t i = 0; i < CISTERN_COUNT(hopeless); i++) {
         struct cistern_model *model =
             new_model((cistern_settings){ CISTERN_DENSE, 8, hopeless[i].metric }, 1);
@@ -211,7 +207,7 @@ static void no_plan_is_made_where_angles_promise_nothing(void **state)
     }
 }
 
-static void a_bit_samples_the_stated_share_of_dimensions(void **state)
+static void a_bit_samples_the_stated_share_of_dimensions(void **)
 {
     struct cistern_model *model =
         new_model((cistern_settings){ CISTERN_DENSE, 40, CISTERN_DOT,
@@ -219,9 +215,8 @@ static void a_bit_samples_the_stated_share_of_dimensions(void **state)
                   1);
     unsigned seen = 0;
 
-    (void)state;
     for (size_t i = 0; i < 80; i++) { /* A weight sets its bit for one of the two directions. */
-        float axis[40] = { 0 };
+        float axis[40] = {};
         uint32_t key;
 
         axis[i / 2] = i % 2 ? 1 : -1;
@@ -242,5 +237,5 @@ int main(void)
         cmocka_unit_test(a_bit_samples_the_stated_share_of_dimensions),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -46,7 +46,7 @@ static void naming_replaces_the_collection_of_that_name(void **folder)
 {
     struct cistern_store *store = open_store(*folder);
     struct cistern_commit to_old = { add_collection(store, "points", 0, 10) };
-    struct cistern_commit naming = { add_collection(store, NULL, 50, 60), .name = "points" };
+    struct cistern_commit naming = { add_collection(store, nullptr, 50, 60), .name = "points" };
 
     add_collection(store, "Points", 0, 3);
     assert_holds(store, "points", 0, 10);
@@ -60,7 +60,7 @@ static void naming_replaces_the_collection_of_that_name(void **folder)
 static void an_unnamed_collection_lasts_until_the_next_opening(void **folder)
 {
     struct cistern_store *store = open_store(*folder);
-    struct cistern_commit more = { add_collection(store, NULL, 0, 20000) };
+    struct cistern_commit more = { add_collection(store, nullptr, 0, 20000) };
     struct cistern_commit drop = { add_collection(store, "other", 0, 1), .drop = true };
 
     assert_ok(cistern_store_commit(store, &drop, &err));
@@ -91,7 +91,7 @@ static void a_folder_has_one_holder(void **folder)
 {
     struct cistern_store *first = open_store(*folder), *second;
 
-    assert_status(cistern_store_open(&second, *folder, NULL, &err), CISTERN_ECONFLICT);
+    assert_status(cistern_store_open(&second, *folder, nullptr, &err), CISTERN_ECONFLICT);
     add_collection(first, "points", 0, 1);
     cistern_store_close(first);
     cistern_store_close(open_store(*folder));
@@ -130,8 +130,8 @@ static void a_file_is_no_folder(void **folder)
     struct cistern_store *store;
 
     write_file(file.text, "x", 1);
-    assert_status(cistern_store_open(&store, file.text, NULL, &err), CISTERN_EIO);
-    assert_status(cistern_store_open(&store, "", NULL, &err), CISTERN_EINVAL);
+    assert_status(cistern_store_open(&store, file.text, nullptr, &err), CISTERN_EIO);
+    assert_status(cistern_store_open(&store, "", nullptr, &err), CISTERN_EINVAL);
 }
 
 enum {
@@ -153,8 +153,9 @@ static void *write_one_by_one(void *context)
     struct cistern_commit commit = { writer->collection };
 
     for (uint64_t key = 0; key < COMMITS; key++)
-        writer->failures += commit_samples(writer->store, commit, key, key + 1, NULL) != CISTERN_OK;
-    return NULL;
+        writer->failures +=
+            commit_samples(writer->store, commit, key, key + 1, nullptr) != CISTERN_OK;
+    return nullptr;
 }
 
 static void a_failing_commit_does_not_fail_those_beside_it(void **folder)
@@ -168,9 +169,9 @@ static void a_failing_commit_does_not_fail_those_beside_it(void **folder)
         writers[i].collection = add_collection(store, writers[i].name, 0, 0);
     }
     for (int i = 0; i < WRITERS; i++)
-        pthread_create(&writers[i].thread, NULL, write_one_by_one, &writers[i]);
+        pthread_create(&writers[i].thread, nullptr, write_one_by_one, &writers[i]);
     for (int i = 0; i < WRITERS; i++)
-        pthread_join(writers[i].thread, NULL);
+        pthread_join(writers[i].thread, nullptr);
     assert_int_equal(writers[0].failures, COMMITS);
     for (int i = 1; i < WRITERS; i++) {
         assert_int_equal(writers[i].failures, 0);
@@ -193,5 +194,5 @@ int main(void)
         scratch_test(a_failing_commit_does_not_fail_those_beside_it),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

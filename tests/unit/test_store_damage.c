@@ -30,7 +30,7 @@ static void run_sql(const char *path, const char *sql)
     sqlite3 *db;
 
     assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, nullptr, nullptr, nullptr), SQLITE_OK);
     sqlite3_close(db);
 }
 
@@ -141,7 +141,7 @@ static void no_flipped_bit_is_served(void **folder)
         bytes[at] ^= bit;
         write_file(file.text, bytes, size);
         bytes[at] ^= bit;
-        if (cistern_store_open(&store, *folder, NULL, NULL) != CISTERN_OK) {
+        if (cistern_store_open(&store, *folder, nullptr, nullptr) != CISTERN_OK) {
             assert_true(at < FIRST_ITEM_PAGE * PAGE);
             continue;
         }
@@ -180,7 +180,7 @@ static void assert_refused_and_untouched(const char *folder, const char *reason)
     size_t size, size_after;
     char *before = read_file(file.text, &size);
 
-    assert_int_equal(cistern_store_open(&store, folder, NULL, &err), CISTERN_EDAMAGED);
+    assert_int_equal(cistern_store_open(&store, folder, nullptr, &err), CISTERN_EDAMAGED);
     assert_non_null(strstr(err.message, reason));
     assert_non_null(strstr(err.message, "cistern.db"));
 
@@ -311,9 +311,9 @@ static void damage_within_the_log_is_reported_and_nothing_is_overwritten(void **
         if (!torn) {
             assert_refused_and_untouched(crashed.text, "cistern.db-wal is damaged");
             assert_int_equal(folder_bytes(crashed.text), folder_bytes(live.text));
-            cistern_store_open(&recovered, crashed.text, NULL, &refusal);
+            cistern_store_open(&recovered, crashed.text, nullptr, &refusal);
             assert_int_equal(
-                truncate(crashed_log.text, strtol(strstr(refusal.message, "-s ") + 3, NULL, 10)),
+                truncate(crashed_log.text, strtol(strstr(refusal.message, "-s ") + 3, nullptr, 10)),
                 0);
         }
         recovered = open_store(crashed.text);
@@ -341,5 +341,5 @@ int main(void)
         scratch_test(damage_within_the_log_is_reported_and_nothing_is_overwritten),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -146,17 +146,17 @@ static void assert_reported(cistern_status status, int failure)
 static bool run_with_faults(const char *folder, struct disk faults)
 {
     struct path live = path_in(folder, "live");
-    struct cistern_store *store = NULL;
+    struct cistern_store *store = nullptr;
 
     empty_folder(folder);
     disk = faults;
-    assert_reported(cistern_store_open(&store, live.text, NULL, NULL), faults.failure);
+    assert_reported(cistern_store_open(&store, live.text, nullptr, nullptr), faults.failure);
     if (!store) {
         disk.last_failing = 0;
         store = open_store(live.text);
     }
     for (size_t step = 1; step <= STEPS; step++) {
-        cistern_status status = take_step(store, step, NULL);
+        cistern_status status = take_step(store, step, nullptr);
 
         assert_reported(status, faults.failure);
         if (!disk.last_failing || disk.calls < disk.first_failing) {
@@ -172,7 +172,7 @@ static bool run_with_faults(const char *folder, struct disk faults)
     cistern_store_close(store);
 
     bool reached = disk.calls >= faults.first_failing;
-    disk = (struct disk){ 0 };
+    disk = (struct disk){};
     assert_crash_is_safe(folder, live.text, STEPS, false);
     return reached;
 }
@@ -206,7 +206,7 @@ static uint64_t fill(struct cistern_store *store, struct cistern_commit commit, 
 {
     cistern_status status;
 
-    while ((status = commit_samples(store, commit, end, end + 500, NULL)) == CISTERN_OK)
+    while ((status = commit_samples(store, commit, end, end + 500, nullptr)) == CISTERN_OK)
         end += 500;
     assert_int_equal(status, CISTERN_EFULL);
     return end;
@@ -230,7 +230,7 @@ static void deleting_makes_room_on_a_full_disk(void **folder)
     assert_ok(cistern_store_commit(store, &first, &err));
     assert_true(folder_bytes(*folder) < disk.capacity * 3 / 4);
     assert_holds(store, "second", 0, second_end);
-    disk = (struct disk){ 0 };
+    disk = (struct disk){};
     cistern_store_close(store);
 }
 
@@ -255,14 +255,12 @@ static void dropping_makes_room_on_a_full_disk_that_holds_damage(void **folder)
     assert_ok(cistern_store_commit(store, &first, &err));
     assert_true(fill(store, second, 0) > end / 2);
     assert_holds(store, "kept", 1000, 4000);
-    disk = (struct disk){ 0 };
+    disk = (struct disk){};
     cistern_store_close(store);
 }
 
-static int shorten_rows(sqlite3 *sqlite, char **message, const void *api)
+static int shorten_rows(sqlite3 *sqlite, char **, const void *)
 {
-    (void)message;
-    (void)api;
     sqlite3_limit(sqlite, SQLITE_LIMIT_LENGTH, 1000);
     return SQLITE_OK;
 }
@@ -277,7 +275,7 @@ static void a_row_that_is_too_long_for_sqlite_is_refused(void **folder)
                                      .classifier = { classifier, sizeof classifier } };
 
     sqlite3_reset_auto_extension();
-    assert_int_equal(cistern_store_commit(store, &commit, NULL), CISTERN_EINVAL);
+    assert_int_equal(cistern_store_commit(store, &commit, nullptr), CISTERN_EINVAL);
     assert_holds(store, "c", 0, 10);
     cistern_store_close(store);
 }
@@ -293,5 +291,5 @@ int main(void)
         scratch_test(a_row_that_is_too_long_for_sqlite_is_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -48,26 +48,25 @@ static void assert_jaccard(const char *shingle, const char *left, const char *ri
     assert_int_equal(a.n + b.n - found, all);
 }
 
-static void append_spelling(void *out, uint64_t token, cistern_text spelling)
+static void append_spelling(void *out, uint64_t, cistern_text spelling)
 {
-    (void)token;
     cistern_buffer_printf(out, "%.*s|", (int)spelling.size, spelling.data);
 }
 
 static void assert_shingles(const char *shingle, const char *text, const char *expected)
 {
     struct cistern_shape shape = shape_for(shingle);
-    struct cistern_buffer out = { 0 };
+    struct cistern_buffer out = {};
 
     assert_ok(cistern_spell_tokens(&digester, &shape, cistern_text_of(text), append_spelling, &out,
-                                   NULL));
+                                   nullptr));
     assert_string_equal(out.data, expected);
     cistern_buffer_free(&out);
 }
 
 static struct cistern_buffer repeated(const char *start, const char *piece, size_t size)
 {
-    struct cistern_buffer text = { 0 };
+    struct cistern_buffer text = {};
 
     cistern_buffer_append(&text, start, strlen(start));
     for (size_t step = strlen(piece); text.size + step <= size;)
@@ -123,8 +122,7 @@ CLAIM(a_spaceless_character_is_a_word)
 CLAIM(an_emoji_is_a_word_however_many_code_points_it_has)
 {
     assert_shingles("word:1", "a😀😀b", "a|😀|😀|b|");
-    assert_shingles("word:1", "👍🏽👩\u200d💻🇫🇮🇸🇪",
-                    "👍🏽|👩\u200d💻|🇫🇮|🇸🇪|");
+    assert_shingles("word:1", "👍🏽👩\u200d💻🇫🇮🇸🇪", "👍🏽|👩\u200d💻|🇫🇮|🇸🇪|");
     assert_jaccard("word:1", "❤\ufe0f", "❤", 1, 1);
 }
 
@@ -146,7 +144,7 @@ CLAIM(blank_text_is_refused)
         assert_refusal(digest_text(&digest, "char:3", cistern_text_of(blanks[i]), &err), "blank");
         assert_true(cistern_is_blank(cistern_text_of(blanks[i])));
     }
-    assert_refusal(digest_text(&digest, "char:3", (cistern_text){ 0 }, &err), "blank");
+    assert_refusal(digest_text(&digest, "char:3", (cistern_text){}, &err), "blank");
     assert_false(cistern_is_blank(cistern_text_of(" . ")));
 }
 
@@ -166,8 +164,8 @@ CLAIM(the_largest_texts_are_taken_and_larger_ones_refused)
         const char *piece, *refusal;
         size_t size;
     } cases[] = {
-        { "a ", NULL, CISTERN_MAX_ITEM_BYTES - 1 },
-        { "\u0301\u0323", NULL, 1 << 20 }, /* Sorting these as one run would take hours. */
+        { "a ", nullptr, CISTERN_MAX_ITEM_BYTES - 1 },
+        { "\u0301\u0323", nullptr, 1 << 20 }, /* Sorting these as one run would take hours. */
         { "a", "at most 16 MiB", CISTERN_MAX_ITEM_BYTES + 1 },
         { "\ufdfa", "when normalised", 4 << 20 },
     };
@@ -194,7 +192,7 @@ CLAIM(folding_in_windows_agrees_with_normalising_the_whole)
                              "\u1100", "\u1161", "\u11a8",
                              "각",     "Ж",      "\u0bc6",
                              "\u0bbe", "ǅ",      "²" };
-    struct cistern_buffer text = { 0 }, folded = { 0 };
+    struct cistern_buffer text = {}, folded = {};
 
     for (uint64_t seed = 0; seed < 500; seed++) {
         uint64_t stream = seed << 32;
@@ -205,7 +203,7 @@ CLAIM(folding_in_windows_agrees_with_normalising_the_whole)
             cistern_buffer_printf(
                 &text, "%s", pieces[first + random_below(&stream, CISTERN_COUNT(pieces) - first)]);
         assert_ok(cistern_fold(&folded, (cistern_text){ text.data, text.size }, CISTERN_KEEP_WORDS,
-                               NULL));
+                               nullptr));
         cistern_buffer_append(&folded, "", 1);
 
         char *whole = (char *)utf8proc_NFKC_Casefold((const uint8_t *)text.data);
@@ -250,7 +248,7 @@ int main(void)
         cmocka_unit_test(folding_in_windows_agrees_with_normalising_the_whole),
         cmocka_unit_test(every_byte_of_a_word_counts_at_every_size_and_place),
     };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
 
     cistern_digester_free(&digester);
     return failures;

@@ -19,7 +19,7 @@ static void run_callers(void *(*caller)(void *))
     pthread_t threads[N_CALLERS];
 
     for (size_t i = 0; i < N_CALLERS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, caller, threads), 0);
+        assert_int_equal(pthread_create(&threads[i], nullptr, caller, threads), 0);
     for (size_t i = 0; i < N_CALLERS; i++) {
         void *complaint;
 
@@ -28,9 +28,8 @@ static void run_callers(void *(*caller)(void *))
     }
 }
 
-static cistern_status visit(void *visits, size_t begin, size_t end, cistern_error *err)
+static cistern_status visit(void *visits, size_t begin, size_t end, cistern_error *)
 {
-    (void)err;
     for (size_t i = begin; i < end; i++)
         ((char *)visits)[i]++;
     return CISTERN_OK;
@@ -41,11 +40,12 @@ static void *run_loops(void *complaint)
     for (size_t n = 0; n < N_STEPS; n += 13) {
         char visits[N_STEPS + 1] = "";
 
-        if (cistern_parallel(n % 5 ? team : NULL, n, n % 9, visit, visits, NULL) != CISTERN_OK ||
+        if (cistern_parallel(n % 5 ? team : nullptr, n, n % 9, visit, visits, nullptr) !=
+                CISTERN_OK ||
             strspn(visits, "\1") != n || visits[n])
             return complaint;
     }
-    return NULL;
+    return nullptr;
 }
 
 CLAIM(concurrent_loops_each_visit_every_index_once)
@@ -61,7 +61,7 @@ static cistern_status run_inner_loops(void *context, size_t begin, size_t end, c
 
 CLAIM(a_loop_may_run_inside_another)
 {
-    assert_ok(cistern_parallel(team, 8, 1, run_inner_loops, NULL, &err));
+    assert_ok(cistern_parallel(team, 8, 1, run_inner_loops, nullptr, &err));
 }
 
 /* Ends only if two grains run at once. */
@@ -76,7 +76,7 @@ CLAIM(a_helper_works_beside_the_caller)
 {
     pthread_barrier_t barrier;
 
-    pthread_barrier_init(&barrier, NULL, 2);
+    pthread_barrier_init(&barrier, nullptr, 2);
     assert_ok(cistern_parallel(team, 2, 1, meet, &barrier, &err));
     pthread_barrier_destroy(&barrier);
 }
@@ -91,18 +91,18 @@ static cistern_status fail_from_500(void *context, size_t begin, size_t end, cis
 CLAIM(a_loop_reports_its_earliest_failure)
 {
     for (size_t i = 0; i < 20; i++)
-        assert_refusal(cistern_parallel(team, N_STEPS, 50, fail_from_500, NULL, &err), "at 500");
+        assert_refusal(cistern_parallel(team, N_STEPS, 50, fail_from_500, nullptr, &err), "at 500");
 }
 
 CLAIM(a_cancelled_team_runs_nothing)
 {
-    struct cistern_team *cancelled = NULL;
+    struct cistern_team *cancelled = nullptr;
     char visits[8] = "";
 
     assert_ok(cistern_team_new(&cancelled, 2, true, &err));
     cistern_team_cancel(cancelled);
-    assert_int_equal(cistern_parallel(cancelled, 8, 1, visit, visits, NULL), CISTERN_ECANCELLED);
-    assert_memory_equal(visits, (char[8]){ 0 }, 8);
+    assert_int_equal(cistern_parallel(cancelled, 8, 1, visit, visits, nullptr), CISTERN_ECANCELLED);
+    assert_memory_equal(visits, (char[8]){}, 8);
     cistern_team_free(cancelled);
 }
 
@@ -114,11 +114,10 @@ struct request {
 static struct cistern_combiner combiner;
 static size_t n_served; /* Not atomic: steps must not overlap. */
 
-static void serve(void *context, struct cistern_turn *turns)
+static void serve(void *, struct cistern_turn *turns)
 {
     size_t n = n_served;
 
-    (void)context;
     sched_yield();
     for (struct cistern_turn *turn = turns; turn; turn = turn->next, n++)
         ((struct request *)turn)->served++;
@@ -130,11 +129,11 @@ static void *make_requests(void *complaint)
     for (size_t i = 0; i < N_STEPS; i++) {
         struct request request = { .served = 0 };
 
-        cistern_combine(&combiner, &request.turn, serve, NULL);
+        cistern_combine(&combiner, &request.turn, serve, nullptr);
         if (request.served != 1)
             return complaint;
     }
-    return NULL;
+    return nullptr;
 }
 
 CLAIM(the_combiner_serves_each_turn_once_in_steps_that_never_overlap)
@@ -156,10 +155,10 @@ int main(void)
         cmocka_unit_test(the_combiner_serves_each_turn_once_in_steps_that_never_overlap),
     };
 
-    if (cistern_team_new(&team, 4, false, NULL) != CISTERN_OK)
+    if (cistern_team_new(&team, 4, false, nullptr) != CISTERN_OK)
         return 1;
 
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
     cistern_team_free(team);
     return failures;
 }
