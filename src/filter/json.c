@@ -1,6 +1,8 @@
 /* jansson can take 80 bytes of memory for each that it reads, so sizes are checked first. */
 #include "filter/json.h"
 
+#include <errno.h>
+
 #include "base/error.h"
 #include "filter/filter.h"
 
@@ -27,9 +29,10 @@ static cistern_status refuse_nesting(const char *what, cistern_error *err)
 
 static cistern_status explain(const json_error_t *error, const char *what, cistern_error *err)
 {
-    switch (json_error_code(error)) {
-    case json_error_out_of_memory:
+    /* jansson reports most failed allocations as bad syntax, or not at all. */
+    if (errno == ENOMEM)
         return cistern_no_memory(err);
+    switch (json_error_code(error)) {
     case json_error_stack_overflow:
         return refuse_nesting(what, err);
     case json_error_duplicate_key:
@@ -62,6 +65,7 @@ cistern_status cistern_load_object(json_t **out, cistern_text text, size_t limit
     if (memchr(text.data, 0, text.size))
         return cistern_fail(err, CISTERN_EINVAL, "%s is not valid JSON: it holds a NUL byte", what);
 
+    errno = 0;
     json_t *json = json_loadb(text.data, text.size,
                               JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (!json)

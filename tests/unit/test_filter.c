@@ -1,4 +1,5 @@
 /* The rules of metadata and filters, by example and against a model. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/arena.h"
@@ -331,6 +332,32 @@ static void check_random_rows(size_t n_rows, size_t n_filters)
     test_free(rows);
 }
 
+static size_t allocations_left;
+
+static void *scarce_malloc(size_t size)
+{
+    if (allocations_left--)
+        return malloc(size);
+    errno = ENOMEM;
+    return nullptr;
+}
+
+CLAIM(sound_metadata_is_not_called_invalid_when_memory_runs_out)
+{
+    cistern_text metadata = CISTERN_TEXT_OF("{\"a\":[1,2.5,{\"b\":\"c\"}]}");
+    cistern_status status = CISTERN_ENOMEM;
+    size_t granted = 0;
+
+    json_set_alloc_funcs(scarce_malloc, free);
+    while (status == CISTERN_ENOMEM) {
+        allocations_left = granted++;
+        status = cistern_check_metadata(metadata, nullptr);
+    }
+    json_set_alloc_funcs(malloc, free);
+    assert_ok(status);
+    assert_true(granted > 5);
+}
+
 CLAIM(random_filters_select_what_the_model_selects)
 {
     check_random_rows(3, 500);
@@ -352,6 +379,7 @@ int main(void)
         cmocka_unit_test(a_filter_that_is_mistyped_or_partly_empty_is_refused),
         cmocka_unit_test(a_filter_past_a_limit_is_refused),
         cmocka_unit_test(metadata_is_an_object_within_the_limits),
+        cmocka_unit_test(sound_metadata_is_not_called_invalid_when_memory_runs_out),
         cmocka_unit_test(random_filters_select_what_the_model_selects),
     };
 
