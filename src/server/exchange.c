@@ -40,6 +40,9 @@ static cistern_status read_length(struct exchange *exchange, const struct reques
     exchange->length = UINT64_MAX;
     if (head->repeated)
         return request_invalid(request, "the header %s is given twice", head->repeated);
+    if (head->garbled_length)
+        return request_invalid(request, "write Content-Length or Transfer-Encoding on one line, "
+                                        "with no space before its colon");
     if (head->transfer_encoding && head->content_length)
         return request_invalid(request, "give Content-Length or Transfer-Encoding, not both");
     if (head->transfer_encoding)

@@ -13,6 +13,7 @@ struct request_head {
     const char *host, *origin, *fetch_site, *authorization;
     const char *content_type, *content_length, *content_encoding, *transfer_encoding, *expect;
     const char *repeated; /* The name of one of these that came twice. */
+    bool garbled_length;  /* A header about the body's length is malformed. */
 };
 
 struct exchange {

@@ -153,6 +153,14 @@ static size_t keep_escapes(void *, struct MHD_Connection *, char *text)
     return strlen(text);
 }
 
+/* The library leaves a space before the colon in a header's name, and adds a folded line to it. */
+static bool is_garbled(const char *name, const char *meant)
+{
+    size_t size = strlen(meant);
+
+    return strncasecmp(name, meant, size) == 0 && name[size] != '\0' && name[size] != '-';
+}
+
 static enum MHD_Result on_header(void *context, enum MHD_ValueKind, const char *name,
                                  const char *value)
 {
@@ -171,6 +179,8 @@ static enum MHD_Result on_header(void *context, enum MHD_ValueKind, const char *
         { "Expect", &head->expect },
     };
 
+    if (is_garbled(name, "Content-Length") || is_garbled(name, "Transfer-Encoding"))
+        head->garbled_length = true;
     for (size_t i = 0; value && i < CISTERN_COUNT(wanted); i++) {
         if (strcasecmp(name, wanted[i].name) != 0)
             continue;

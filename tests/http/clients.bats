@@ -168,6 +168,18 @@ expect_reset() {
     done
 }
 
+@test "an upload whose length header is malformed is refused, and not taken for an empty one" {
+    local header
+    start_daemon
+    for header in 'Content-Length : 13' $'Content-Length:\r\n 13' 'Transfer-Encoding : chunked'; do
+        connect
+        send_head POST items/items "$header" 'Content-Type: application/x-ndjson'
+        read -r -t 60 _ STATUS _ <&"$LINK"
+        [[ $STATUS == 400 ]]
+        exec {LINK}>&-
+    done
+}
+
 @test "past the limit on uploads, more get 503 with Retry-After while searches go on" {
     local links=() most i
     start_daemon
