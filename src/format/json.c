@@ -263,14 +263,16 @@ bool cistern_json_field(struct cistern_json *json, struct cistern_json_fields *f
 
 /* ---- Any value ---- */
 
-static void pass_number(struct cistern_json *json)
+static float pass_number(struct cistern_json *json)
 {
-    const char *end = cistern_parse_float(&(float){}, json->at, json->end);
+    float value = 0;
+    const char *end = cistern_parse_float(&value, json->at, json->end);
 
     if (end)
         json->at = end;
     else
         fail_syntax(json, "a number");
+    return value;
 }
 
 static void pass_value(struct cistern_json *json, unsigned depth)
@@ -336,32 +338,29 @@ static void expect_number(struct cistern_json *json, size_t index, const char *w
     cistern_json_expect(json, CISTERN_JSON_NUMBER, name);
 }
 
-/* A peek would branch on the sign, so only what fails to parse is looked at. */
-static inline bool take_number(struct cistern_json *json, float *out, size_t index,
-                               const char *what)
+static float take_float(struct cistern_json *json, size_t index, const char *what)
 {
-    next_character(json);
+    float value = 0;
 
-    const char *end = cistern_parse_float(out, json->at, json->end);
-    if (end) {
-        json->at = end;
-    } else {
+    if (cistern_json_peek(json) != CISTERN_JSON_NUMBER)
         expect_number(json, index, what);
-        pass_number(json);
-    }
-    return end != nullptr;
+    else
+        value = pass_number(json);
+    if (isinf(value))
+        cistern_json_fail(json, "element %zu of %s is outside float32's range of +-3.4e38",
+                          index + 1, what);
+    return value;
 }
 
-[[gnu::flatten]]
 const float *cistern_json_floats(struct cistern_json *json, size_t *n, const char *what)
 {
     float *values = enter_numbers(json, what);
     size_t count = 0;
 
     for (; values && cistern_json_element(json); count++) {
-        if (take_number(json, &values[count], count, what) && isinf(values[count]))
-            cistern_json_fail(json, "element %zu of %s is outside float32's range of +-3.4e38",
-                              count + 1, what);
+        next_character(json);
+        count += cistern_parse_floats(values + count, &json->at, json->end);
+        values[count] = take_float(json, count, what);
     }
     *n = json->status ? 0 : count;
     return values;

@@ -26,7 +26,8 @@ cistern_text cistern_json_name(struct cistern_json *json, const char *what)
 }
 
 /* Nettle makes a call for each character, which took a sixth of a search's time. So whole groups
- * are decoded here, by its table, and it is left padding, white space and faults. */
+ * are decoded here, by its table, and it is left padding, white space and faults.
+ * `out` needs a byte to spare. */
 static bool decode_base64(uint8_t *out, size_t *size, cistern_text text)
 {
     const uint8_t *at = (const uint8_t *)text.data;
@@ -40,9 +41,8 @@ static bool decode_base64(uint8_t *out, size_t *size, cistern_text text)
 
         if (group >> 24) /* The table is negative for all but digits. */
             break;
-        out[done++] = (uint8_t)(group >> 16);
-        out[done++] = (uint8_t)(group >> 8);
-        out[done++] = (uint8_t)group;
+        memcpy(out + done, &(uint32_t){ htobe32(group << 8) }, sizeof group);
+        done += 3;
     }
     if (!base64_decode_update(&decoder, size, out + done, left, (const char *)at))
         return false;
@@ -53,7 +53,7 @@ static bool decode_base64(uint8_t *out, size_t *size, cistern_text text)
 static void read_base64(struct cistern_json *json, cistern_item *item)
 {
     cistern_text text = cistern_json_string(json, "\"vector\"");
-    uint32_t *words = cistern_json_take(json, BASE64_DECODE_LENGTH(text.size));
+    uint32_t *words = cistern_json_take(json, BASE64_DECODE_LENGTH(text.size) + 1);
     size_t size = 0;
 
     if (!words)

@@ -15,18 +15,20 @@ enum {
 
 const char *cistern_json_plain_end(const char *at, const char *end, bool ascii)
 {
-    const uint64_t each = 0x0101010101010101, tops = 0x80 * each;
+    typedef uint8_t block [[gnu::vector_size(16)]];
+    const uint8_t n_plain = (ascii ? 128 : 256) - ' ';
 
-    /* A byte that borrows in one of the subtractions is special, or follows one that is. */
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t borrows =
-            (word - ' ' * each) | ((word ^ '"' * each) - each) | ((word ^ '\\' * each) - each);
-        uint64_t special = (ascii ? borrows | word : borrows & ~word) & tops;
+    for (block bytes; (size_t)(end - at) >= sizeof bytes; at += sizeof bytes) {
+        uint64_t halves[2];
 
-        if (special)
-            return at + __builtin_ctzll(special) / 8;
+        memcpy(&bytes, at, sizeof bytes);
+        block special = (block)((bytes - ' ' >= n_plain) | (bytes == '"') | (bytes == '\\'));
+        memcpy(halves, &special, sizeof halves);
+        if (halves[0] | halves[1]) {
+            bool second = halves[0] == 0;
+
+            return at + 8 * second + __builtin_ctzll(le64toh(halves[second])) / 8;
+        }
     }
     for (; at < end; at++) {
         unsigned char c = (unsigned char)*at;

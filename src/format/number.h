@@ -9,6 +9,10 @@
  * the end of the number, or NULL if there is none. */
 const char *cistern_parse_float(float *out, const char *at, const char *end);
 
+/* Reads finite numbers for as long as a comma follows each, and gives how many. *next moves past
+ * the last comma and its spaces. `out` must have room for one more. */
+size_t cistern_parse_floats(float *out, const char **next, const char *end);
+
 /* False unless the whole text is decimal digits, and below 2^64. */
 bool cistern_parse_integer(uint64_t *out, cistern_text text);
 

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 #include <float.h>
+#include <math.h>
 #include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,6 +150,22 @@ const char *cistern_parse_float(float *out, const char *at, const char *end)
         size = round_slowly(number, start, at);
     *out = size * signs[negative];
     return at;
+}
+
+[[gnu::flatten]]
+size_t cistern_parse_floats(float *out, const char **next, const char *end)
+{
+    size_t n = 0;
+
+    for (const char *at = *next; (at = cistern_parse_float(&out[n], at, end)); n++) {
+        if (end - at < 2 || *at != ',' || isinf(out[n]))
+            break;
+        at++;
+        while (at < end && *at == ' ')
+            at++;
+        *next = at;
+    }
+    return n;
 }
 
 bool cistern_parse_integer(uint64_t *out, cistern_text text)
