@@ -145,6 +145,8 @@ def scaled(data: Dataset, vectors: Matrix) -> Matrix:
 
 
 class Pgvector(Server):
+    """On halfvec, which halves the bytes that a search reads and a load writes."""
+
     tool = "pgvector"
     PACKAGES = ("postgresql=18", "pgvector=0.8")
     SETTINGS = (
@@ -161,14 +163,13 @@ class Pgvector(Server):
         f"max_parallel_maintenance_workers={cache.CORES - 1}",
     )
 
-    def __init__(self, data: Dataset, column: str, method: str, parameters: str) -> None:
+    def __init__(self, data: Dataset, method: str, parameters: str) -> None:
         super().__init__(data)
-        self.column, self.method, self.parameters = column, method, parameters
-        self.index = f"{method} on {column}, {parameters}"
+        self.method, self.parameters = method, parameters
+        self.index = f"{method} on halfvec, {parameters}"
         self.knob = "hnsw.ef_search" if method == "hnsw" else "ivfflat.probes"
         self.efforts = range(K if method == "hnsw" else 1, 1001)
         self.operator, self.distance = ("<#>", "ip") if data.metric == "cosine" else ("<->", "l2")
-        self.element = ">f2" if column == "halfvec" else ">f4"
 
     def run(self, program: str, *arguments: str | Path) -> subprocess.Popen[bytes]:
         prefix = home() / "postgresql"
@@ -199,13 +200,13 @@ class Pgvector(Server):
         session = self.session()
         session.execute(
             f"SET {self.knob} = {effort}; SET plan_cache_mode = force_generic_plan;"
-            f"PREPARE nearest({self.column}) AS"
+            "PREPARE nearest(halfvec) AS"
             f" SELECT id FROM items ORDER BY embedding {self.operator} $1 LIMIT {K}"
         )
         return session
 
     def field(self, vector: Matrix) -> bytes:
-        value = struct.pack(">hh", len(vector), 0) + bytes(vector.astype(self.element).data)
+        value = struct.pack(">hh", len(vector), 0) + bytes(vector.astype(">f2").data)
         return struct.pack(">i", len(value)) + value
 
     def uploader(self) -> Callable[[], object]:
@@ -215,7 +216,7 @@ class Pgvector(Server):
         copied = b"".join(postgres_message(b"d", piece) for piece in pieces)
         session.execute("CREATE EXTENSION vector")
         return lambda: session.execute(
-            f"CREATE TABLE items (id int, embedding {self.column}({base.shape[1]}) STORAGE PLAIN);"
+            f"CREATE TABLE items (id int, embedding halfvec({base.shape[1]}) STORAGE PLAIN);"
             "COPY items FROM STDIN (FORMAT binary, FREEZE); ALTER TABLE items ADD PRIMARY KEY (id)",
             copied + postgres_message(b"c", b""),
         )
@@ -223,7 +224,7 @@ class Pgvector(Server):
     def finish_index(self) -> None:
         self.session().execute(
             f"CREATE INDEX ON items USING {self.method}"
-            f" (embedding {self.column}_{self.distance}_ops) WITH ({self.parameters})"
+            f" (embedding halfvec_{self.distance}_ops) WITH ({self.parameters})"
         )
 
     def request(self, query: Matrix) -> bytes:
@@ -265,7 +266,7 @@ class Chroma(Server):
         hnsw = {
             "space": "ip" if self.data.metric == "cosine" else "l2",
             "max_neighbors": self.neighbours,
-            "sync_threshold": 10 * self.BATCH,
+            "sync_threshold": len(self.data.base),  # Saves the graph once. Its log is durable.
         }
         wanted = {"name": "items", "get_or_create": True, "configuration": {"hnsw": hnsw}}
         found = self.once_up(lambda: Http(self.port).call("POST", self.COLLECTIONS, wanted))
@@ -310,10 +311,9 @@ def short_numbers(vector: Matrix) -> list[float]:
 def peers_for(data: Dataset) -> Sequence[Server]:
     root = round(len(data.base) ** 0.5)
     return (
-        Pgvector(data, "halfvec", "ivfflat", f"lists={len(data.base) // 1000}"),
-        Pgvector(data, "halfvec", "ivfflat", f"lists={2 * root}"),
-        Pgvector(data, "halfvec", "hnsw", "m=8"),
-        Pgvector(data, "halfvec", "hnsw", "m=16"),
-        Pgvector(data, "vector", "hnsw", "m=16"),
+        Pgvector(data, "ivfflat", f"lists={len(data.base) // 1000}"),
+        Pgvector(data, "ivfflat", f"lists={2 * root}"),
+        Pgvector(data, "hnsw", "m=8"),
+        Pgvector(data, "hnsw", "m=16"),
         Chroma(data, 16),
     )

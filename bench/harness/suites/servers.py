@@ -1,20 +1,22 @@
 """Through the server, durable, beside pgvector and Chroma: queries a second, and load rate.
 
-Each server gets the least effort that reaches recall 0.95, and then runs alone on the same cores
-as the client. The client is the same for all: one thread that sends requests encoded beforehand,
-on 1 and on 8 connections; the best of three runs of 0.4 s counts. pgvector takes binary vectors
-over a Unix socket, Chroma JSON numbers, which is all that its queries accept, and Cistern is shown
-with both base64 and JSON numbers.
+Each server gets the least effort that reaches recall 0.95, and runs on the same cores as the
+client. The client is the same for all: one thread that sends requests encoded beforehand, on 8
+connections and on 1. The servers take turns of 0.4 s while the others idle, so that a drift in the
+machine's speed meets them all, and the best of five rounds counts. A server's processor time for a
+query, with the kernel's share, is its mean over the turns on 8.
+pgvector takes binary vectors over a Unix socket, Chroma JSON numbers, which is all that its queries
+accept, and Cistern is shown with both base64 and JSON numbers.
 
 A load is timed from its first byte until it is on disk, and until its index is whole. pgvector
 builds its index after a binary COPY, Chroma while it takes base64 batches, and Cistern in the
-background while it takes NPY. A peer's load is measured once, and kept with its index.
-pgvector needs `micromamba` on the PATH.
+background while it takes NPY. A peer's load and its effort are measured once, and kept with its
+index. pgvector needs `micromamba` on the PATH.
 """
 
-from collections.abc import Iterator
+import contextlib
+import functools
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 
 from .. import cache, report
@@ -23,20 +25,49 @@ from ..data import Dataset
 from ..measure import least_effort, padded, top_recall
 from ..report import figure
 from ..server_peers import Load, Server, peers_for
-from ..wire import requests_a_second
+from ..wire import Connection, requests_a_second
 
 TARGET = 0.95
-CONNECTIONS = (1, 8)
+CONNECTIONS = (8, 1)
+ROUNDS = 5
 SECONDS = 0.4
 
 
 @dataclass(frozen=True)
-class Result:
-    tool: str
-    setting: str
+class Tuning:
+    effort: int
     recall: float
-    rates: list[float]
-    load: Load
+
+
+class Entrant:
+    """A running server with one encoding of the queries, and what its turns have measured."""
+
+    def __init__(self, server: Server, load: Load, tuning: Tuning, note: str = "") -> None:
+        self.server, self.load, self.tuning = server, load, tuning
+        self.setting = server.setting(tuning.effort) + note
+        self.rates = dict.fromkeys(CONNECTIONS, 0.0)
+        self.cpu = self.answered = 0.0
+        self.links: list[Connection] = []
+        connection = server.connect(tuning.effort)
+        self.requests = [server.request(query) for query in server.data.queries]
+        for request in self.requests:  # An index that was kept may have to come from the disk.
+            connection.exchange(request)
+
+    def connect(self) -> None:
+        self.links = [self.server.connect(self.tuning.effort) for _ in range(max(CONNECTIONS))]
+        requests_a_second(self.links, self.requests, SECONDS)
+
+    def take_turn(self, n_connections: int) -> None:
+        cpu = self.server.cpu_seconds()
+        rate = requests_a_second(self.links[:n_connections], self.requests, SECONDS)
+        self.rates[n_connections] = max(self.rates[n_connections], rate)
+        if n_connections == max(CONNECTIONS):
+            self.cpu += self.server.cpu_seconds() - cpu
+            self.answered += rate * SECONDS
+
+    @property
+    def best_rate(self) -> float:
+        return max(self.rates.values())
 
 
 def recall_at(server: Server, effort: int) -> float:
@@ -45,18 +76,10 @@ def recall_at(server: Server, effort: int) -> float:
     return top_recall(server.data, padded([server.rows_of(reply) for reply in replies]))
 
 
-def tuned_effort(server: Server) -> int:
-    return least_effort(partial(recall_at, server), TARGET, server.efforts) or server.efforts[-1]
-
-
-def measure(server: Server, effort: int, load: Load, note: str = "") -> Result:
-    recall = recall_at(server, effort)
-    requests = [server.request(query) for query in server.data.queries]
-    rates = []
-    for count in CONNECTIONS:
-        connections = [server.connect(effort) for _ in range(count)]
-        rates.append(max(requests_a_second(connections, requests, SECONDS) for _ in range(3)))
-    return Result(server.tool, server.setting(effort) + note, recall, rates, load)
+def tune(server: Server) -> Tuning:
+    recall = functools.cache(functools.partial(recall_at, server))
+    effort = least_effort(recall, TARGET, server.efforts) or server.efforts[-1]
+    return Tuning(effort, recall(effort))
 
 
 def peer_load(server: Server) -> Load:
@@ -68,30 +91,45 @@ def peer_load(server: Server) -> Load:
     return Load(**cache.value(f"peers/servers/{server.data.name}/{server.name}", load))
 
 
-def peer_result(server: Server) -> Result:
-    load, entry = peer_load(server), f"peers/servers/{server.data.name}/{server.name}/effort"
-    with server.running():
-        return measure(server, cache.value(entry, partial(tuned_effort, server)), load)
+def enter_peer(stack: contextlib.ExitStack, server: Server) -> Entrant:
+    load, entry = peer_load(server), f"peers/servers/{server.data.name}/{server.name}/tuning"
+    stack.enter_context(server.running())
+    return Entrant(server, load, Tuning(**cache.value(entry, lambda: asdict(tune(server)))))
 
 
-def our_results(data: Dataset, build: Path) -> Iterator[Result]:
-    with Daemon(data, build).empty() as daemon:
-        load, effort = daemon.load(daemon.uploader()), tuned_effort(daemon)
-        for daemon.encoding in ("base64", "numbers"):
-            yield measure(daemon, effort, load, f"; {daemon.encoding}")
+def enter_ours(stack: contextlib.ExitStack, data: Dataset, build: Path) -> list[Entrant]:
+    daemon = stack.enter_context(Daemon(data, build).empty())
+    load = daemon.load(daemon.uploader())
+    tuning, entrants = tune(daemon), []
+    for daemon.encoding in ("base64", "numbers"):
+        entrants.append(Entrant(daemon, load, tuning, f"; {daemon.encoding}"))
+    return entrants
+
+
+def race(data: Dataset, build: Path | None) -> list[Entrant]:
+    """Gives the entrants, the fastest first."""
+    with contextlib.ExitStack() as stack:
+        entrants = enter_ours(stack, data, build) if build else []
+        entrants += [enter_peer(stack, server) for server in peers_for(data)]
+        for entrant in entrants:  # Only now, since an idle connection is closed in time.
+            entrant.connect()
+        for n_connections in CONNECTIONS * ROUNDS:
+            for entrant in entrants:
+                entrant.take_turn(n_connections)
+    return sorted(entrants, key=lambda entrant: -entrant.best_rate)
 
 
 def run(data: Dataset, build: Path | None) -> None:
-    peers = [peer_result(server) for server in peers_for(data)]
-    results = [*(our_results(data, build) if build else ()), *peers]
-    best_rate, best_load = max(max(p.rates) for p in peers), min(p.load.indexed for p in peers)
+    entrants = race(data, build)
+    first = entrants[0]
     headers = ["Server", "Setting", "Recall", *(f"Queries/s on {n}" for n in CONNECTIONS)]
-    headers += ["To best peer", "Stored/s", "Indexed/s", "To best peer", "Load CPU seconds"]
+    headers += ["The first to it", "CPU µs a query"]
+    headers += ["Stored/s", "Indexed/s", "The first to it", "Load CPU seconds"]
     rows = (
-        [r.tool, r.setting, f"{r.recall:.3f}", *map(figure, r.rates)]
-        + [report.ratio(max(r.rates), best_rate)]
-        + [figure(len(data.base) / seconds) for seconds in (r.load.stored, r.load.indexed)]
-        + [report.ratio(best_load, r.load.indexed), figure(r.load.cpu)]
-        for r in results
+        [e.server.tool, e.setting, f"{e.tuning.recall:.3f}", *map(figure, e.rates.values())]
+        + [report.ratio(first.best_rate, e.best_rate), figure(1e6 * e.cpu / e.answered)]
+        + [figure(len(data.base) / seconds) for seconds in (e.load.stored, e.load.indexed)]
+        + [report.ratio(e.load.indexed, first.load.indexed), figure(e.load.cpu)]
+        for e in entrants
     )
     report.table(f"Through the server: {data.name}", headers, rows)
