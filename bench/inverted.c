@@ -15,7 +15,7 @@
 #include <omp.h>
 #include <stdint.h>
 #include <string.h>
-#ifdef __AVX512BW__
+#ifdef __AVX2__
 #include <immintrin.h>
 #endif
 
@@ -160,6 +160,24 @@ SPECIALISED void add_bits(void *counters, size_t block, uint64_t bits, enum coun
         at[0] = _mm512_mask_sub_epi16(at[0], (__mmask32)bits, at[0], minus_one);
         at[1] = _mm512_mask_sub_epi16(at[1], (__mmask32)(bits >> 32), at[1], minus_one);
     }
+#elifdef __AVX2__
+    __m256i *at = (__m256i *)counters + (2 * block << kind);
+    __m256i byte_of =
+        _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
+    __m256i bit_of = kind == BYTE ? _mm256_set1_epi64x((long long)0x8040201008040201)
+                                  : _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024,
+                                                      2048, 4096, 8192, 16384, INT16_MIN);
+
+    for (int i = 0; kind == BYTE && i < 2; i++) {
+        __m256i own = _mm256_shuffle_epi8(_mm256_set1_epi32((int)(bits >> 32 * i)), byte_of);
+
+        at[i] = _mm256_sub_epi8(at[i], _mm256_cmpeq_epi8(own & bit_of, bit_of));
+    }
+    for (int i = 0; kind == SHORT && i < 4; i++) {
+        __m256i own = _mm256_set1_epi16((short)(bits >> 16 * i));
+
+        at[i] = _mm256_sub_epi16(at[i], _mm256_cmpeq_epi16(own & bit_of, bit_of));
+    }
 #else
     for (; bits; bits &= bits - 1)
         add(counters, (uint32_t)(block * BLOCK) + (uint32_t)__builtin_ctzll(bits), 1, kind);
@@ -263,6 +281,23 @@ SPECIALISED uint64_t reaching(const struct search *s, size_t block, float needed
                 << 32 * i;
     for (int i = 0; kind == FLOAT && i < 4; i++)
         bits |= (uint64_t)_mm512_cmple_ps_mask(_mm512_set1_ps(least), (__m512)at[i]) << 16 * i;
+#elifdef __AVX2__
+    const __m256i *at = (const __m256i *)s->counters + (2 * block << kind);
+    __m256i bytes = _mm256_set1_epi8((char)(int)least),
+            shorts = _mm256_set1_epi16((short)(int)least);
+
+    for (int i = 0; kind == BYTE && least <= UINT8_MAX && i < 2; i++) {
+        __m256i reach = _mm256_cmpeq_epi8(_mm256_max_epu8(at[i], bytes), at[i]);
+
+        bits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(reach) << 32 * i;
+    }
+    for (int i = 0; kind == SHORT && least <= UINT16_MAX && i < 4; i++) {
+        __m256i reach = _mm256_cmpeq_epi16(_mm256_max_epu16(at[i], shorts), at[i]);
+
+        bits |= (uint64_t)_pext_u32((uint32_t)_mm256_movemask_epi8(reach), 0x55555555) << 16 * i;
+    }
+    for (int i = 0; kind == FLOAT && i < 8; i++)
+        bits |= (uint64_t)_mm256_movemask_ps((__m256)((__m256)at[i] >= least)) << 8 * i;
 #else
     for (size_t i = 0; i < BLOCK; i++)
         bits |= (uint64_t)(count_of(s, block * BLOCK + i, kind) >= least) << i;
