@@ -51,7 +51,8 @@ static cistern_status build(struct exam *exam, const struct cistern_model *model
                     ? cistern_cells_new(&exam->cells, model,
                                         model->family == &cistern_pooler ? keys : nullptr,
                                         exam->rows, &exam->copies, &shop, err)
-                    : cistern_postings_new(&exam->postings, exam->rows, &exam->copies, &shop, err));
+                    : cistern_postings_new(&exam->postings, exam->rows, &exam->copies, nullptr,
+                                           &shop, err));
     exam->errand = (struct cistern_errand){
         .indexes = { exam->rows, &exam->copies, exam->cells, exam->postings },
         .target = { exam->rows, &exam->copies, .n_unskipped = exam->rows->n, .excluded = SIZE_MAX },

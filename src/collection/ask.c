@@ -89,6 +89,8 @@ bool cistern_answers_are_full(const struct cistern_scope *scope,
 bool cistern_question_target(struct cistern_target *out, const struct cistern_scope *scope,
                              size_t part, const struct cistern_question *question)
 {
+    if (question->barren & cistern_part_bit(part))
+        return false;
     *out = cistern_scope_target(scope, part);
     if (out->rows == question->subject.rows) {
         out->excluded = question->subject.row;

@@ -11,6 +11,7 @@ struct cistern_question {
     cistern_match subject; /* If that is a row in scope, it is left out, */
     bool later_only;       /* and if this is set, so are all rows before it. */
     cistern_match *room;   /* For k matches. If NULL, they go on the shelf. */
+    unsigned barren;       /* A part whose cistern_part_bit() is here is known to have no match. */
 };
 
 cistern_match cistern_match_at(const struct cistern_view *view, struct cistern_place place);

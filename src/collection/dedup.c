@@ -104,6 +104,7 @@ static cistern_status match_stored(void *context, struct cistern_worker *worker,
         return meet_same_id(dedup, i, cistern_view_row(dedup->holders, place), err);
     if (cistern_screened_out(dedup->screen, i))
         return CISTERN_OK;
+    question.barren = cistern_barren_parts(dedup->screen, i);
     best.k = 1;
     CISTERN_TRY(
         cistern_ask(&dedup->stored, &found, &dedup->results->shelf, worker, &best, &question, err));

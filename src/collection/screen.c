@@ -2,7 +2,7 @@
 
 #include "hash/minhash_bins.h"
 
-/* A merge reads every stored entry, so it pays only if enough rows ask. */
+/* A join reads every stored entry, so it pays only if enough rows ask. */
 enum {
     STORED_ROWS_AN_ASKING_ONE = 64
 };
@@ -44,9 +44,29 @@ static cistern_status plan_row(void *context, struct cistern_worker *, size_t ro
     depth->tables =
         cistern_minhash_depth(&depth->bits, asking->model, point.n, screening->request->threshold,
                               screening->request->recall);
-    atomic_init(&depth->met, !depth->tables || !cistern_is_head(&asking->copies, row) ||
-                                 cistern_next_copy(&asking->copies, row) != CISTERN_NO_ROW);
+    if (!cistern_is_head(&asking->copies, row) ||
+        cistern_next_copy(&asking->copies, row) != CISTERN_NO_ROW)
+        depth->tables = 0;
+    atomic_init(&depth->met, depth->tables ? 0 : ~0U);
     return CISTERN_OK;
+}
+
+static cistern_status join_with(const struct screening *screening,
+                                const struct cistern_scope *searched, cistern_error *err)
+{
+    size_t n = searched->view->n_parts;
+    struct cistern_join join = { screening->asking->tables,
+                                 cistern_array_new(nullptr, n, sizeof(void *), err), n,
+                                 screening->depths, screening->request->threshold };
+
+    if (!join.stored)
+        return CISTERN_ENOMEM;
+    for (size_t i = 0; i < n; i++)
+        join.stored[i] = searched->view->parts[i].segment->tables;
+
+    cistern_status status = cistern_tables_join(&join, searched->db->team, err);
+    cistern_array_free(join.stored);
+    return status;
 }
 
 cistern_status cistern_screen(struct cistern_depth **out, const struct cistern_segment *asking,
@@ -65,10 +85,8 @@ cistern_status cistern_screen(struct cistern_depth **out, const struct cistern_s
     cistern_status status =
         cistern_for_each(searched, asking->rows->n, plan_row, &screening, nullptr, err);
 
-    for (size_t i = 0; i < searched->view->n_parts && status == CISTERN_OK; i++)
-        status = cistern_tables_join(screening.depths, asking->tables,
-                                     searched->view->parts[i].segment->tables, request->threshold,
-                                     db->team, err);
+    if (status == CISTERN_OK)
+        status = join_with(&screening, searched, err);
     if (status == CISTERN_OK)
         *out = screening.depths;
     else

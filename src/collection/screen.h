@@ -10,9 +10,15 @@ cistern_status cistern_screen(struct cistern_depth **out, const struct cistern_s
                               const struct cistern_scope *searched,
                               const struct cistern_request *request, cistern_error *err);
 
+/* The parts that need not be searched for this row, as in struct cistern_question. */
+static inline unsigned cistern_barren_parts(const struct cistern_depth *screen, size_t row)
+{
+    return screen ? ~atomic_load_explicit(&screen[row].met, memory_order_relaxed) : 0;
+}
+
 static inline bool cistern_screened_out(const struct cistern_depth *screen, size_t row)
 {
-    return screen && !atomic_load_explicit(&screen[row].met, memory_order_relaxed);
+    return !~cistern_barren_parts(screen, row);
 }
 
 #endif

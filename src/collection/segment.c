@@ -120,7 +120,9 @@ static cistern_status build_indexes(struct cistern_segment *segment, struct layo
         CISTERN_TRY(
             cistern_tables_new(&segment->tables, segment->model, keys, rows, copies, shop, err));
     if (layout.postings)
-        CISTERN_TRY(cistern_postings_new(&segment->postings, rows, copies, shop, err));
+        CISTERN_TRY(cistern_postings_new(&segment->postings, rows, copies, nullptr, shop, err));
+    else if (segment->tables && segment->tables->parities)
+        CISTERN_TRY(cistern_tables_index_crowds(segment->tables, rows, copies, shop, err));
     if (layout.cells)
         CISTERN_TRY(
             cistern_cells_new(&segment->cells, segment->model, homes, rows, copies, shop, err));
@@ -162,7 +164,7 @@ static size_t weigh(const struct cistern_segment *segment)
 {
     return sizeof *segment + segment->rows->holdings.bytes + segment->copies.holdings.bytes +
            (segment->model ? segment->model->bytes : 0) +
-           (segment->tables ? segment->tables->holdings.bytes : 0) +
+           (segment->tables ? cistern_tables_bytes(segment->tables) : 0) +
            (segment->postings ? segment->postings->holdings.bytes : 0) +
            (segment->cells ? segment->cells->holdings.bytes : 0);
 }

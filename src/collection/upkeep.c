@@ -41,7 +41,9 @@ static size_t merge_bytes(const struct cistern_part *part)
 {
     const struct cistern_segment *segment = part->segment;
     const struct cistern_rows *rows = segment->rows;
-    size_t bytes = segment->bytes + (segment->postings ? 16 * rows->n_tokens : 0);
+    const struct cistern_postings *postings =
+        segment->postings || !segment->tables ? segment->postings : segment->tables->crowd;
+    size_t bytes = segment->bytes + (postings ? 16 * postings->n_entries : 0);
 
     if (segment->grade == CISTERN_UNINDEXED)
         bytes += bytes / 2 + 32 * rows->n_tokens;

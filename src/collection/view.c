@@ -115,8 +115,13 @@ struct cistern_place *cistern_view_list(const struct cistern_view *view, size_t 
 
 void cistern_view_evict(const struct cistern_view *view)
 {
-    for (size_t i = 0; i < view->n_parts; i++)
-        cistern_rows_evict(view->parts[i].segment->rows);
+    for (size_t i = 0; i < view->n_parts; i++) {
+        const struct cistern_segment *segment = view->parts[i].segment;
+
+        cistern_rows_evict(segment->rows);
+        if (segment->tables && segment->tables->crowd)
+            cistern_postings_evict(segment->tables->crowd);
+    }
 }
 
 size_t cistern_view_count(const struct cistern_view *view)

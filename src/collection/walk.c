@@ -82,6 +82,7 @@ static struct cistern_question question_of(const cistern_cursor *cursor, const s
 
     question.later_only =
         walk->kind != CISTERN_WALK_GRAPH && searched(cursor)->view == walk->scope.view;
+    question.barren = cistern_barren_parts(cursor->parts[slot->place.part].screen, slot->place.row);
     if (cursor->room)
         question.room = cursor->room + (size_t)(slot - cursor->block) * walk->request.k;
     return question;

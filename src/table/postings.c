@@ -31,8 +31,10 @@ struct building {
     struct cistern_postings *postings;
     const struct cistern_rows *rows;
     const struct cistern_copies *copies;
+    const uint64_t *only;
     const struct cistern_workshop *shop;
 
+    size_t n_places;
     unsigned pile_bits;
     size_t n_strips, rows_a_strip; /* Each strip of rows is dealt by one thread. */
     size_t *next;                  /* For each strip and pile: a count, then a position. */
@@ -98,7 +100,8 @@ static cistern_status sort_piles(void *context, size_t begin, size_t end, cister
 static cistern_status sort_tokens(struct building *building, cistern_error *err)
 {
     const struct cistern_workshop *shop = building->shop;
-    size_t n_rows = building->rows->n, n_tokens = building->rows->n_tokens;
+    size_t n_rows = building->n_places;
+    size_t n_tokens = building->rows->n_tokens / building->rows->n * n_rows;
     size_t n_strips = CISTERN_MIN(n_tokens / PAIRS_A_STRIP + 1, 4 * cistern_team_size(shop->team));
 
     building->pile_bits =
@@ -253,9 +256,17 @@ static cistern_status make_room(const struct building *building, cistern_error *
     if (extent.words > UINT32_MAX)
         return cistern_fail(err, CISTERN_ENOMEM, "%zu tokens are too many for one segment",
                             building->n_pairs);
+    /* Those of a crowd are seldom read, and may be as large as its rows. */
+    struct cistern_workshop roomy = *shop;
+    cistern_status status = CISTERN_OK;
+
+    roomy.spill = building->only ? shop->spill : nullptr;
+    postings->terms = cistern_hold_content(&roomy, &postings->holdings, &status,
+                                           n_slots * sizeof *postings->terms, err);
+    postings->lists = cistern_hold_content(&roomy, &postings->holdings, &status,
+                                           extent.words * sizeof *postings->lists, err);
+    CISTERN_TRY(status);
     bool done =
-        CISTERN_HOLD_ARRAY(shop, postings, terms, n_slots, err) &&
-        CISTERN_HOLD_ARRAY(shop, postings, lists, extent.words, err) &&
         CISTERN_HOLD_ARRAY(shop, postings, columns, extent.columns * postings->column_bytes, err) &&
         (!postings->weighted || (CISTERN_HOLD_ARRAY(shop, postings, weights, extent.words, err) &&
                                  CISTERN_HOLD_ARRAY(shop, postings, steps, extent.columns, err)));
@@ -282,16 +293,18 @@ static uint64_t id_key(cistern_text id, size_t from)
     return key;
 }
 
-static void rank_ids(uint32_t *ranks, const struct cistern_rows *rows, struct cistern_pair *pairs)
+static void rank_ids(const struct building *building, struct cistern_pair *pairs)
 {
-    size_t common = common_id_bytes(rows);
+    const struct cistern_rows *rows = building->rows;
+    size_t common = common_id_bytes(rows), n = 0;
 
     for (uint32_t row = 0; row < rows->n; row++)
-        pairs[row] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
-    cistern_sort_pairs(pairs, pairs + rows->n, rows->n);
-    for (uint32_t i = 0, rank = 1; i < rows->n; i++) {
+        if (!building->only || cistern_bit(building->only, row))
+            pairs[n++] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
+    cistern_sort_pairs(pairs, pairs + n, n);
+    for (uint32_t i = 0, rank = 1; i < n; i++) {
         rank += i && pairs[i].key != pairs[i - 1].key;
-        ranks[pairs[i].row] = rank;
+        building->postings->ranks[pairs[i].row] = rank;
     }
 }
 
@@ -300,17 +313,17 @@ static cistern_status order_by_size(const struct building *building, cistern_err
 {
     struct cistern_postings *postings = building->postings;
     const struct cistern_workshop *shop = building->shop;
-    size_t n = building->rows->n, n_places = 8 * postings->column_bytes;
+    size_t n = building->n_places, n_places = 8 * postings->column_bytes;
     size_t n_lines = n_places / CISTERN_LINE_PLACES;
     struct cistern_pair *pairs;
 
     if (!CISTERN_HOLD_ARRAY(shop, postings, rows, n, err) ||
         !CISTERN_HOLD_ARRAY(shop, postings, sizes, n_places, err) ||
         !CISTERN_HOLD_ARRAY(shop, postings, line_sizes, n_lines + 1, err) ||
-        !CISTERN_HOLD_ARRAY(shop, postings, ranks, n, err) ||
+        !CISTERN_HOLD_ARRAY(shop, postings, ranks, building->rows->n, err) ||
         !CISTERN_NEW_ARRAY(shop, pairs, 2 * n, err))
         return CISTERN_ENOMEM;
-    rank_ids(postings->ranks, building->rows, pairs);
+    rank_ids(building, pairs);
     for (size_t i = 0; i < n; i++)
         pairs[i].key = cistern_point_at(&building->rows->points, pairs[i].row).n;
     cistern_sort_pairs(pairs, pairs + n, n);
@@ -331,24 +344,29 @@ static cistern_status build(struct building *building, cistern_error *err)
     struct cistern_postings *postings = building->postings;
     const struct cistern_rows *rows = building->rows;
     size_t rows_an_entry = rows->points.squares ? ROWS_A_BYTE_ENTRY : ROWS_A_BIT_ENTRY;
-    size_t padded = cistern_round_up(rows->n, CISTERN_LINE_PLACES);
+    size_t n = building->only ? cistern_bitset_count(building->only, cistern_bitset_words(rows->n))
+                              : rows->n;
 
+    building->n_places = n;
     postings->weighted = rows->points.squares != nullptr;
-    postings->frequent = (uint32_t)CISTERN_MAX(rows->n / rows_an_entry, LEAST_FREQUENT);
-    postings->column_bytes = postings->weighted ? cistern_round_up(rows->n, 64) : padded / 8;
+    postings->frequent = (uint32_t)CISTERN_MAX(n / rows_an_entry, LEAST_FREQUENT);
+    postings->column_bytes =
+        postings->weighted ? cistern_round_up(n, 64) : cistern_round_up(n, CISTERN_LINE_PLACES) / 8;
     if (!postings->weighted)
         CISTERN_TRY(order_by_size(building, err));
     CISTERN_TRY(sort_tokens(building, err));
+    postings->n_entries = building->n_pairs;
     CISTERN_TRY(make_room(building, err));
     file_terms(building);
+    cistern_postings_evict(postings);
     return CISTERN_OK;
 }
 
 cistern_status cistern_postings_new(struct cistern_postings **out, const struct cistern_rows *rows,
-                                    const struct cistern_copies *copies,
+                                    const struct cistern_copies *copies, const uint64_t *only,
                                     const struct cistern_workshop *shop, cistern_error *err)
 {
-    struct building building = { calloc(1, sizeof **out), rows, copies, shop };
+    struct building building = { calloc(1, sizeof **out), rows, copies, only, shop };
     cistern_status status = building.postings ? build(&building, err) : cistern_no_memory(err);
 
     cistern_array_free(building.next);
@@ -365,6 +383,12 @@ void cistern_postings_free(struct cistern_postings *postings)
     if (postings)
         cistern_holdings_free(&postings->holdings);
     free(postings);
+}
+
+void cistern_postings_evict(const struct cistern_postings *postings)
+{
+    cistern_array_evict(postings->terms);
+    cistern_array_evict(postings->lists);
 }
 
 void cistern_postings_places(uint32_t *places, const struct cistern_postings *postings,

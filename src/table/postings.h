@@ -32,6 +32,7 @@ struct cistern_stretch {
 struct cistern_postings {
     bool weighted;
     uint32_t frequent; /* A term with this count or more has a column. */
+    size_t n_entries;  /* The sum of the terms' counts. */
 
     /* In key order, each in or after the cache line that its key scales to. The last is empty. */
     struct cistern_term *terms;
@@ -52,16 +53,21 @@ struct cistern_postings {
     uint32_t *line_sizes; /* Of the first place in each line, and then of the last place. */
 
     /* Unweighted, by row: its place in id order, from 1. Thousands of sets may tie, and this
-     * settles it without reading their ids. Ids that differ only late share a rank. */
+     * settles it without reading their ids. Ids that differ only late share a rank, and rows that
+     * have no place have 0. */
     uint32_t *ranks;
 
     struct cistern_holdings holdings;
 };
 
+/* Unweighted postings may hold `only` the rows of a bitset, which is not empty. NULL means all. */
 cistern_status cistern_postings_new(struct cistern_postings **out, const struct cistern_rows *rows,
-                                    const struct cistern_copies *copies,
+                                    const struct cistern_copies *copies, const uint64_t *only,
                                     const struct cistern_workshop *shop, cistern_error *err);
 void cistern_postings_free(struct cistern_postings *postings);
+
+/* As cistern_rows_evict(). */
+void cistern_postings_evict(const struct cistern_postings *postings);
 
 /* Writes the term of each of the query's tokens. Its count is 0 if no row has the token. */
 void cistern_postings_find(const struct cistern_term **terms,

@@ -108,24 +108,6 @@ static void lay_out(const struct filling *filling)
     }
 }
 
-/* NULL on failure, now or before: see *status. */
-static void *new_content(struct cistern_rows *rows, cistern_status *status, size_t bytes,
-                         const struct cistern_workshop *shop, cistern_error *err)
-{
-    void *array = nullptr;
-
-    if (*status != CISTERN_OK)
-        return nullptr;
-    /* Small runs are soon merged away, and a file for each would cost more than it saves. */
-    if (shop->spill && bytes >= 128 << 10) {
-        *status = cistern_array_spill(&array, shop->spill, bytes, err);
-    } else {
-        array = cistern_array_new(shop->budget, bytes, 1, err);
-        *status = array ? CISTERN_OK : CISTERN_ENOMEM;
-    }
-    return cistern_hold(&rows->holdings, array);
-}
-
 static cistern_status build(struct filling *filling, const struct cistern_shape *shape,
                             const struct cistern_workshop *shop, cistern_error *err)
 {
@@ -146,11 +128,13 @@ static cistern_status build(struct filling *filling, const struct cistern_shape 
     size_t n_values = dense ? rows->n * shape->dim : rows->n_tokens;
     cistern_status status = CISTERN_OK;
 
-    rows->text = new_content(rows, &status, rows->text_size, shop, err);
+    rows->text = cistern_hold_content(shop, &rows->holdings, &status, rows->text_size, err);
     if (dense || shape->type == CISTERN_SPARSE)
-        points->values = new_content(rows, &status, n_values * sizeof(float), shop, err);
+        points->values =
+            cistern_hold_content(shop, &rows->holdings, &status, n_values * sizeof(float), err);
     if (!dense)
-        points->tokens = new_content(rows, &status, n_values * sizeof(uint64_t), shop, err);
+        points->tokens =
+            cistern_hold_content(shop, &rows->holdings, &status, n_values * sizeof(uint64_t), err);
     CISTERN_TRY(status);
     CISTERN_TRY(cistern_parallel(shop->team, rows->n, ROWS_A_GRAIN, fill, filling, err));
     index_ids(rows, filling->id_hashes);

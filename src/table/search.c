@@ -60,7 +60,7 @@ static uint64_t id_start(struct cistern_found *found)
 
 static bool later_id(struct cistern_found *a, struct cistern_found *b)
 {
-    if (a->rows == b->rows && a->rank != b->rank)
+    if (a->rows == b->rows && a->rank && b->rank && a->rank != b->rank)
         return a->rank > b->rank;
     if (id_start(a) != id_start(b))
         return a->id_start > b->id_start;

@@ -26,7 +26,7 @@ struct cistern_target {
     size_t n_unskipped;
     size_t first;          /* Earlier rows are left out, */
     size_t excluded;       /* and so is this one. */
-    const uint32_t *ranks; /* Of the ids, from 1, where the index knows them. Some may be equal. */
+    const uint32_t *ranks; /* Of the ids, from 1; 0 where unknown. Some may be equal. */
 };
 
 enum {

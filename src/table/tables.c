@@ -156,8 +156,8 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
         return cistern_no_memory(err);
     tables->model = model;
     tables->n_entries = copies->n_heads;
-    /* Four to eight entries a slot: a cache line. */
-    tables->directory_bits = CISTERN_MAX(cistern_log2_ceil(copies->n_heads), 4) - 3;
+    tables->directory_bits =
+        CISTERN_MAX(cistern_log2_ceil(cistern_groups_of(copies->n_heads, CISTERN_SLOT_ENTRIES)), 1);
     struct building building = { tables, keys, rows,
                                  copies, shop, .fill_lock = PTHREAD_MUTEX_INITIALIZER };
     cistern_status status = build(&building, err);
@@ -170,9 +170,39 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
     return status;
 }
 
+static void mark_crowds(uint64_t *crowded, const struct cistern_filed *entries, size_t n)
+{
+    for (size_t at = 0; at + CISTERN_CROWD < n;) {
+        uint32_t key = entries[at].key;
+
+        if (entries[at + CISTERN_CROWD].key != key)
+            at++;
+        else
+            for (; at < n && entries[at].key == key; at++)
+                cistern_bit_set(crowded, entries[at].row);
+    }
+}
+
+cistern_status cistern_tables_index_crowds(struct cistern_tables *tables,
+                                           const struct cistern_rows *rows,
+                                           const struct cistern_copies *copies,
+                                           const struct cistern_workshop *shop, cistern_error *err)
+{
+    if (tables->fill.largest <= CISTERN_CROWD)
+        return CISTERN_OK;
+    if (!CISTERN_HOLD_ARRAY(shop, tables, crowded, cistern_bitset_words(rows->n), err))
+        return CISTERN_ENOMEM;
+    for (size_t table = 0; table < tables->model->index.tables; table++)
+        mark_crowds(tables->crowded, tables->entries + table * tables->n_entries,
+                    tables->n_entries);
+    return cistern_postings_new(&tables->crowd, rows, copies, tables->crowded, shop, err);
+}
+
 void cistern_tables_free(struct cistern_tables *tables)
 {
-    if (tables)
-        cistern_holdings_free(&tables->holdings);
+    if (!tables)
+        return;
+    cistern_postings_free(tables->crowd);
+    cistern_holdings_free(&tables->holdings);
     free(tables);
 }

@@ -5,13 +5,21 @@
  *
  * An overfull bucket is in order of a seeded priority of each id. Its first entries, the reservoir,
  * are thus a uniform sample that depends on neither arrival order nor threads, and refills after a
- * delete. The rest stay behind it: a reservoir bounds work, never what is stored. */
+ * delete. The rest stay behind it: a reservoir bounds work, never what is stored.
+ *
+ * Sets that share boilerplate crowd into a few buckets, where a threshold search must rule out each
+ * of them. Postings do that by the rarer tokens, so the rows of such buckets may have those too. */
 #ifndef CISTERN_TABLE_TABLES_H
 #define CISTERN_TABLE_TABLES_H
 
 #include "base/util.h"
 #include "hash/family.h"
-#include "table/search.h"
+#include "table/postings.h"
+
+enum {
+    CISTERN_SLOT_ENTRIES = 8, /* A cache line: the most in a slot of a directory, on average. */
+    CISTERN_CROWD = 256       /* A bucket with more entries is crowded. */
+};
 
 struct cistern_filed {
     uint32_t key, row;
@@ -30,6 +38,8 @@ struct cistern_tables {
     struct cistern_filed *entries;
     uint32_t *directories;           /* For each table, 2^directory_bits + 1 positions. */
     struct cistern_parity *parities; /* By row; only under Jaccard. */
+    uint64_t *crowded;               /* A bitset of rows, */
+    struct cistern_postings *crowd;  /* and their postings. Both may be NULL. */
     cistern_fill fill;
     struct cistern_holdings holdings;
 };
@@ -40,6 +50,17 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
                                   const struct cistern_copies *copies,
                                   const struct cistern_workshop *shop, cistern_error *err);
 void cistern_tables_free(struct cistern_tables *tables);
+
+/* For Jaccard tables of rows that have no postings: gives some to those in crowded buckets. */
+cistern_status cistern_tables_index_crowds(struct cistern_tables *tables,
+                                           const struct cistern_rows *rows,
+                                           const struct cistern_copies *copies,
+                                           const struct cistern_workshop *shop, cistern_error *err);
+
+static inline size_t cistern_tables_bytes(const struct cistern_tables *tables)
+{
+    return tables->holdings.bytes + (tables->crowd ? tables->crowd->holdings.bytes : 0);
+}
 
 struct cistern_parity cistern_parity_of(const struct cistern_point *set);
 
@@ -71,6 +92,18 @@ static inline const uint32_t *cistern_directory_slot(const struct cistern_tables
     return tables->directories + table * slots + (key >> (32 - tables->directory_bits));
 }
 
+struct cistern_bucket {
+    const struct cistern_filed *begin, *end;
+};
+
+static inline size_t cistern_bucket_size(struct cistern_bucket bucket)
+{
+    return (size_t)(bucket.end - bucket.begin);
+}
+
+void cistern_tables_locate(struct cistern_bucket *buckets, const struct cistern_tables *tables,
+                           const struct cistern_probe *probes, size_t n_probes);
+
 /* Threshold search: reads the probes' buckets whole. Declines, having offered nothing, if that
  * would mean scoring more than `most` rows. */
 bool cistern_tables_search(const struct cistern_tables *tables, struct cistern_search *search,
@@ -84,16 +117,26 @@ void cistern_tables_meet(const struct cistern_tables *tables, struct cistern_sea
 struct cistern_depth {
     uint16_t tables;
     uint8_t bits;
-    atomic_bool met; /* That search may find something. */
+    atomic_uint met; /* Has the bit of each stored segment in which it may find something. */
 };
 
-/* Does the first part of the threshold searches of all of `asking`'s heads at once, by merging its
- * tables with `stored`'s, which have the same MinHash model and may be the same. Sets `met` where a
- * search would have anything to score. */
-cistern_status cistern_tables_join(struct cistern_depth *depths,
-                                   const struct cistern_tables *asking,
-                                   const struct cistern_tables *stored, double floor,
-                                   struct cistern_team *team, cistern_error *err);
+static inline unsigned cistern_part_bit(size_t part)
+{
+    return 1U << part % 32;
+}
+
+/* All have the same MinHash model, and `asking` may be among the stored. */
+struct cistern_join {
+    const struct cistern_tables *asking, **stored;
+    size_t n_stored;
+    struct cistern_depth *depths; /* By asking row. */
+    double floor;
+};
+
+/* Does the first part of the threshold searches of all the asking heads at once, and adds to `met`
+ * wherever a search would have anything to score. */
+cistern_status cistern_tables_join(struct cistern_join *join, struct cistern_team *team,
+                                   cistern_error *err);
 
 enum {
     CISTERN_MOST_VOTE_EFFORT = 32

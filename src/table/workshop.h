@@ -24,4 +24,24 @@ struct cistern_workshop {
           &(owner)->holdings,                                                                      \
           cistern_array_new((shop)->budget, count, sizeof *(owner)->member, err))) != nullptr)
 
+/* Zeroed bytes for `holdings` to own, in a file if the workshop spills. NULL on failure, now or
+ * before: see *status. */
+static inline void *cistern_hold_content(const struct cistern_workshop *shop,
+                                         struct cistern_holdings *holdings, cistern_status *status,
+                                         size_t bytes, cistern_error *err)
+{
+    void *array = nullptr;
+
+    if (*status != CISTERN_OK)
+        return nullptr;
+    /* Small runs are soon merged away, and a file for each would cost more than it saves. */
+    if (shop->spill && bytes >= 128 << 10) {
+        *status = cistern_array_spill(&array, shop->spill, bytes, err);
+    } else {
+        array = cistern_array_new(shop->budget, bytes, 1, err);
+        *status = array ? CISTERN_OK : CISTERN_ENOMEM;
+    }
+    return cistern_hold(holdings, array);
+}
+
 #endif

@@ -448,6 +448,63 @@ CLAIM(counting_gives_what_a_scan_gives_across_tiles_with_any_bar)
     }
 }
 
+/* ---- Crowds ---- */
+
+enum {
+    BOILERPLATE = 60,
+    OWN = 9
+};
+
+/* Every third set is its own. The rest share boilerplate, and are at 0.77 to each other; but some
+ * are one token from the set before. */
+static struct batch crowded_sets(size_t n)
+{
+    struct batch batch = { .tokens = calloc(n * (BOILERPLATE + OWN), sizeof(uint64_t)),
+                           .offsets = calloc(n + 1, sizeof(uint64_t)) };
+
+    for (size_t row = 0, at = 0; row < n; batch.offsets[++row] = at)
+        for (size_t i = 0; i < BOILERPLATE + OWN; i++) {
+            size_t author = row % 10 == 9 && i + 1 < BOILERPLATE + OWN ? row - 1 : row;
+
+            batch.tokens[at++] = i + (i < BOILERPLATE && author % 3 ? 0 : 100 * (author + 1));
+        }
+    batch.points = (struct cistern_points){ n, .offsets = batch.offsets, .tokens = batch.tokens };
+    return batch;
+}
+
+CLAIM(a_search_reads_little_of_a_crowd_and_loses_nothing_in_it)
+{
+    enum {
+        ROWS = 6000
+    };
+    cistern_settings settings = { CISTERN_SET, 0, CISTERN_JACCARD, .has_threshold = true,
+                                  .threshold = 0.8 };
+    struct batch batch = crowded_sets(ROWS);
+    struct cistern_segment *segment = new_segment(&settings, &batch, ROWS, CISTERN_QUICK);
+
+    assert_null(segment->postings);
+    for (size_t row = 0; row < 90; row++) {
+        /* The lower ones read coarser buckets, and the lowest finds the whole crowd. */
+        double threshold = (double[]){ 0.9, 0.8, 0.79, 0.7 }[row % 4];
+        struct cistern_request request = { .has_threshold = true, threshold, 0.99 };
+        struct cistern_search searches[2] = {};
+        struct cistern_plan plan = {};
+
+        for (size_t i = 0; i < 2; i++) {
+            begin(&searches[i], segment, cistern_point_at(&batch.points, row), CISTERN_JACCARD,
+                  row % 7 ? SIZE_MAX : 5);
+            searches[i].floor = threshold;
+        }
+        assert_string_equal(cistern_segment_search(segment, &searches[0], &plan, &request),
+                            "tables");
+        assert_true(threshold < 0.77 || searches[0].touched < ROWS / 4);
+        cistern_search_scan(&searches[1]);
+        expect_same_rows(&searches[0], &searches[1]);
+    }
+    cistern_segment_free(segment);
+    free_batch(&batch);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -460,6 +517,7 @@ int main(void)
         cmocka_unit_test(
             the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbours),
         cmocka_unit_test(counting_gives_what_a_scan_gives_across_tiles_with_any_bar),
+        cmocka_unit_test(a_search_reads_little_of_a_crowd_and_loses_nothing_in_it),
     };
 
     return cmocka_run_group_tests(tests, nullptr, nullptr);
