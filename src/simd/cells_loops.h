@@ -115,14 +115,13 @@ KERNEL void sketch(uint8_t *bytes, float sums[3], const float *x, const float *o
     sums[2] = fold(along);
 }
 
+/* A table of 16 bytes. No entry leaves its byte in the end, so they can be added as words. */
+typedef uint32_t entries __attribute__((vector_size(16), aligned(1), may_alias));
+
 KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *x, size_t n)
 {
-    static const float sign[4][CISTERN_LANES] = {
-        { -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1, -1, 1 },
-        { -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1 },
-        { -1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1 },
-        { -1, -1, -1, -1, -1, -1, -1, -1, 1, 1, 1, 1, 1, 1, 1, 1 },
-    };
+    const uint32_t all = 0x01010101, odd = 0x01000100 - 0x00010001, late = 0x01010000 - 0x00000101;
+    const entries third = { -all, all, -all, all }, fourth = { -all, -all, all, all };
     /* Two entries must fit a byte, and all of a sketch's must fit 16 bits. */
     size_t middle = CISTERN_MIN(63, 32767 / (n / 4));
     float widest = 1e-30F;
@@ -134,23 +133,23 @@ KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *
 
         widest = CISTERN_MAX(width, widest);
     }
-    float scale = (float)middle / widest, shift = (float)middle + 0.5F;
+    *step = widest / (float)(middle - 2); /* Four roundings may add 2. */
+    *zero = -*step * (float)(middle * n / 4);
 
-#pragma GCC unroll 2
-    for (size_t nibble = 0; nibble < n / 4; nibble++) {
-        uint8_t *table = lookup + nibble % 2 * 2 * n + nibble / 2 * CISTERN_LANES;
-        const float *v = x + 4 * nibble;
-        float entries[CISTERN_LANES];
+    float scale = 1 / *step;
 
-        EACH_LANE(lane)
-            entries[lane] = ((v[0] * sign[0][lane] + v[1] * sign[1][lane]) +
-                             (v[2] * sign[2][lane] + v[3] * sign[3][lane])) *
-                                scale +
-                            shift;
-        narrow(table, entries);
+    for (size_t first = 0; first < n; first += 32) {
+        uint32_t v[32];
+
+#pragma omp simd
+        for (size_t i = 0; i < 32; i++)
+            v[i] = (uint32_t)(int32_t)(x[first + i] * scale + copysignf(0.5F, x[first + i]));
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 32; i += 4)
+            *(entries *)(lookup + i / 4 % 2 * 2 * n + (first + i) / 8 * CISTERN_LANES) =
+                ((uint32_t)middle * all + v[i] * odd + v[i + 1] * late) + v[i + 2] * third +
+                v[i + 3] * fourth;
     }
-    *step = widest / (float)middle;
-    *zero = -widest * (float)n / 4;
 }
 
 #ifndef HAS_COMPRESS

@@ -23,16 +23,6 @@ STEP void widen(float *out, const int8_t *bytes)
     _mm256_storeu_ps(out + 8, _mm256_cvtepi32_ps(high));
 }
 
-STEP void narrow(uint8_t *out, const float *values)
-{
-    __m256i packed = _mm256_packs_epi32(_mm256_cvttps_epi32(_mm256_loadu_ps(values)),
-                                        _mm256_cvttps_epi32(_mm256_loadu_ps(values + 8)));
-
-    packed = _mm256_permute4x64_epi64(packed, 0xd8);
-    _mm_storeu_si128((void *)out, _mm_packus_epi16(_mm256_castsi256_si128(packed),
-                                                   _mm256_extracti128_si256(packed, 1)));
-}
-
 STEP __m256d widen_floats(const float *values)
 {
     return _mm256_cvtps_pd(_mm_loadu_ps(values));
@@ -46,10 +36,39 @@ STEP uint32_t at_most(const float *values, float limit)
     return (uint32_t)(_mm256_movemask_ps(low) | _mm256_movemask_ps(high) << 8);
 }
 
+/* For each mask of 8 lanes, the numbers of those that it names, in a nibble each. */
+#define PLACE(m, lane)                                                                             \
+    (((m) >> (lane) & 1U) * (lane) << 4 * __builtin_popcount((m) % (1U << (lane))))
+#define PLACES(m)                                                                                  \
+    (PLACE(m, 1) | PLACE(m, 2) | PLACE(m, 3) | PLACE(m, 4) | PLACE(m, 5) | PLACE(m, 6) |           \
+     PLACE(m, 7))
+#define PLACES_4(m) PLACES(m), PLACES((m) + 1), PLACES((m) + 2), PLACES((m) + 3)
+#define PLACES_16(m) PLACES_4(m), PLACES_4((m) + 4), PLACES_4((m) + 8), PLACES_4((m) + 12)
+#define PLACES_64(m) PLACES_16(m), PLACES_16((m) + 16), PLACES_16((m) + 32), PLACES_16((m) + 48)
+static const uint32_t places[] = { PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192) };
+
+STEP __m256i compressed(__m256i words, uint32_t mask)
+{
+    return _mm256_permutevar8x32_epi32(
+        words, _mm256_srlv_epi32(_mm256_set1_epi32((int)places[mask]),
+                                 _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28)));
+}
+
+#define HAS_COMPRESS
+STEP void compress(void *to, const void *from, uint32_t mask)
+{
+    __m256i low = load(from), high = load((const uint32_t *)from + 8);
+
+    _mm256_storeu_si256(to, compressed(low, mask & 0xff));
+    _mm256_storeu_si256((void *)((uint32_t *)to + __builtin_popcount(mask & 0xff)),
+                        compressed(high, mask >> 8));
+}
+
 STEP int32_t sum_codes(const int16_t *query, const int8_t *codes, size_t n, bool difference)
 {
     __m256i sums = _mm256_setzero_si256();
 
+#pragma GCC unroll 2
     for (size_t i = 0; i < n; i += 16) {
         __m256i wide = _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(codes + i)));
         __m256i x = load(query + i), gap = _mm256_sub_epi16(x, wide);
@@ -67,23 +86,30 @@ STEP __m128i fold_halves(__m256i x)
     return _mm_add_epi16(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
 }
 
+STEP __m256i look_up(const uint8_t *bytes, const uint8_t *lookup, size_t size)
+{
+    const __m256i nibble = _mm256_set1_epi8(15);
+    __m256i low = _mm256_and_si256(load(bytes), nibble);
+    __m256i high = _mm256_and_si256(_mm256_srli_epi16(load(bytes), 4), nibble);
+
+    return _mm256_add_epi8(_mm256_shuffle_epi8(load(lookup), low),
+                           _mm256_shuffle_epi8(load(lookup + size), high));
+}
+
 STEP void sum_block(float *sums, const uint8_t *block, const uint8_t *lookup, size_t n_bytes,
                     const uint8_t *soon)
 {
-    const __m256i nibble = _mm256_set1_epi8(15);
     __m256i both = _mm256_setzero_si256(), odd = both;
     size_t size = n_bytes * CISTERN_LANES;
 
-#pragma GCC unroll 4
-    for (size_t at = 0; at < size; at += 32) {
-        __m256i low = _mm256_and_si256(load(block + at), nibble);
-        __m256i high = _mm256_and_si256(_mm256_srli_epi16(load(block + at), 4), nibble);
-        __m256i found = _mm256_add_epi8(_mm256_shuffle_epi8(load(lookup + at), low),
-                                        _mm256_shuffle_epi8(load(lookup + size + at), high));
+    for (size_t at = 0; at < size; at += 64) {
+        __m256i first = look_up(block + at, lookup + at, size),
+                second = look_up(block + at + 32, lookup + at + 32, size);
 
         __builtin_prefetch(soon + at);
-        both = _mm256_add_epi16(both, found);
-        odd = _mm256_add_epi16(odd, _mm256_srli_epi16(found, 8));
+        both = _mm256_add_epi16(both, _mm256_add_epi16(first, second));
+        odd = _mm256_add_epi16(
+            odd, _mm256_add_epi16(_mm256_srli_epi16(first, 8), _mm256_srli_epi16(second, 8)));
     }
     __m128i odds = fold_halves(odd);
     __m128i evens = _mm_sub_epi16(fold_halves(both), _mm_slli_epi16(odds, 8));

@@ -16,13 +16,6 @@ STEP void widen(float *out, const int8_t *bytes)
     _mm512_storeu_ps(out, _mm512_cvtepi32_ps(wide));
 }
 
-STEP void narrow(uint8_t *out, const float *values)
-{
-    __m512i whole = _mm512_cvttps_epi32(_mm512_loadu_ps(values));
-
-    _mm_storeu_si128((void *)out, _mm512_cvtepi32_epi8(whole));
-}
-
 STEP __m512d widen_floats(const float *values)
 {
     return _mm512_cvtps_pd(_mm256_loadu_ps(values));

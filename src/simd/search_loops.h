@@ -5,7 +5,7 @@
  *
  *   KERNEL, STEP    how to declare a loop, and a function that is inlined into one
  *   VECTOR_BYTES    the width of a register
- *   widen, narrow   16 bytes as floats, and back
+ *   widen           16 bytes as floats
  *   widen_floats    a register of doubles, from floats
  *   at_most         a mask of which of 16 floats are at most a limit
  *   compress        with HAS_COMPRESS: copies those of 16 words that a mask names; may write 16

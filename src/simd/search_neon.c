@@ -28,13 +28,6 @@ STEP uint16x8_t pack(uint32x4_t low, uint32x4_t high)
     return vmovn_high_u32(vmovn_u32(low), high);
 }
 
-STEP void narrow(uint8_t *out, const float *values)
-{
-    for (size_t i = 0; i < CISTERN_LANES; i += 8)
-        vst1_u8(out + i, vmovn_u16(pack(vcvtq_u32_f32(vld1q_f32(values + i)),
-                                        vcvtq_u32_f32(vld1q_f32(values + i + 4)))));
-}
-
 STEP uint16x8_t lane_bits(void)
 {
     return (uint16x8_t){ 1, 2, 4, 8, 16, 32, 64, 128 };

@@ -12,12 +12,6 @@ STEP void widen(float *out, const int8_t *bytes)
         out[lane] = bytes[lane];
 }
 
-STEP void narrow(uint8_t *out, const float *values)
-{
-    for (size_t lane = 0; lane < CISTERN_LANES; lane++)
-        out[lane] = (uint8_t)values[lane];
-}
-
 STEP double widen_floats(const float *values)
 {
     return *values;

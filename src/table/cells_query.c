@@ -172,7 +172,7 @@ struct cistern_block_visit cistern_query_visit(const struct cistern_cells_query 
     float square = query->by_dot ? 1 : CISTERN_MAX(query->keys[cell], 0);
     float lookup_error = CISTERN_ROUNDING_ERROR * query->scan.slope / 2;
     float error = sqrtf(SKETCH_ERROR * SKETCH_ERROR * square +
-                        lookup_error * lookup_error * (float)cells->sketch_bits / 4);
+                        lookup_error * lookup_error * (float)cells->sketch_bits);
     /* Rounding the query to bytes moved the key; this is three standard errors. */
     float key_error =
         6 * CISTERN_ROUNDING_ERROR * query->step * (query->length + error * (1 / SKETCH_ERROR));
