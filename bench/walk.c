@@ -1,7 +1,5 @@
 /* Walks a cursor from C, so that Python's calls are no part of Cistern's time. */
 
-#define _POSIX_C_SOURCE 200809L
-
 #include <cistern.h>
 #include <math.h>
 #include <time.h>

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import cache
 
-FLAGS = ("-std=c23", "-O3", "-march=native", "-fno-math-errno", "-fopenmp", "-shared", "-fPIC")
+FLAGS = ("-std=gnu23", "-O3", "-march=native", "-fno-math-errno", "-fopenmp", "-shared", "-fPIC")
 COMPILER = ("cc", *FLAGS, f"-I{cache.REPOSITORY / 'include'}")
 
 

@@ -1,6 +1,7 @@
 /* Output files: plain or gzipped, named or temporary. */
 #include "cli/output.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -99,6 +100,7 @@ static cistern_status flush(struct cli_output *output, cistern_error *err)
     output->pending.size = 0;
     if (size == 0)
         return CISTERN_OK;
+    assert(output->pending.data);
     if (output->gzip
             ? gzfwrite(output->pending.data, 1, size, output->gzip) != size
             : fwrite(output->pending.data, size, 1, output->file) != 1 || fflush(output->file))
@@ -117,17 +119,18 @@ cistern_status cli_output_copy(struct cli_output *output, struct cli_output *tem
                                cistern_error *err)
 {
     CISTERN_TRY(flush(temporary, err));
-    rewind(temporary->file);
-    while (!feof(temporary->file)) {
+    bool readable = fseek(temporary->file, 0, SEEK_SET) == 0;
+
+    while (readable && !feof(temporary->file)) {
         char *room = cistern_buffer_room(&output->pending, WRITE_SIZE);
 
         output->pending.size += room ? fread(room, 1, WRITE_SIZE, temporary->file) : 0;
-        if (ferror(temporary->file))
-            return cistern_fail(err, CISTERN_EIO, "cannot read back a temporary file in %s: %s",
-                                temporary->name, strerror(errno));
-        CISTERN_TRY(flush(output, err));
+        if ((readable = !ferror(temporary->file)))
+            CISTERN_TRY(flush(output, err));
     }
-    return CISTERN_OK;
+    return readable ? CISTERN_OK
+                    : cistern_fail(err, CISTERN_EIO, "cannot read back a temporary file in %s: %s",
+                                   temporary->name, strerror(errno));
 }
 
 cistern_status cli_output_close(struct cli_output *output, cistern_status status,
@@ -137,7 +140,7 @@ cistern_status cli_output_close(struct cli_output *output, cistern_status status
         status = flush(output, err);
     if (output->gzip && gzclose(output->gzip) != Z_OK && status == CISTERN_OK)
         status = fail_to_write(output, err);
-    if (output->draft && status == CISTERN_OK && fsync(fileno(output->file)) != 0)
+    if (output->file && output->draft && status == CISTERN_OK && fsync(fileno(output->file)) != 0)
         status = fail_to_write(output, err);
     if (output->file && output->file != stdout && fclose(output->file) && status == CISTERN_OK)
         status = fail_to_write(output, err);

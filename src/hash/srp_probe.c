@@ -130,7 +130,8 @@ static void open_table(struct walk *walk, const struct cistern_projection *query
     table->sorted = table->probes = 0;
     table->missed = 1;
     push(walk,
-         (struct bucket){ chance, query->keys[number] >> unused << unused, (uint16_t)number });
+         (struct bucket){ chance, (uint32_t)((uint64_t)query->keys[number] >> unused << unused),
+                          (uint16_t)number });
 }
 
 /* One step of a selection sort: most walks need only a table's first few bits. */

@@ -134,7 +134,7 @@ KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *
         widest = CISTERN_MAX(width, widest);
     }
     *step = widest / (float)(middle - 2); /* Four roundings may add 2. */
-    *zero = -*step * (float)(middle * n / 4);
+    *zero = -*step * (float)(middle * n) / 4;
 
     float scale = 1 / *step;
 

@@ -136,7 +136,7 @@ static int after_commit(void *, sqlite3 *sqlite, const char *schema, int n_frame
 {
     struct receipt receipt = { { 0, RECEIPT_MARK } };
     sqlite3_int64 end =
-        (sqlite3_int64)(sizeof(struct header) + (size_t)n_frames * sizeof(struct frame));
+        (sqlite3_int64)sizeof(struct header) + n_frames * (sqlite3_int64)sizeof(struct frame);
     sqlite3_file *log = nullptr;
 
     sqlite3_file_control(sqlite, schema, SQLITE_FCNTL_JOURNAL_POINTER, &log);

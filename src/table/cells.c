@@ -44,7 +44,7 @@ static bool has_lossless_codes(float *origin, const struct cistern_model *model,
     if (model->shape.metric != CISTERN_EUCLIDEAN || abs(ilogb(model->gain)) > 30)
         return false;
     for (size_t row = 0; row < points->n; row++) {
-        const float *values = cistern_point_at(points, row).values;
+        const float *values = points->values + row * points->dim;
 
 #pragma omp simd reduction(min : low) reduction(max : high, fraction)
         for (size_t i = 0; i < points->dim; i++) {

@@ -45,7 +45,7 @@ CLAIM(a_team_stops_at_the_flag_that_it_heeds)
     cistern_team_heed(team, &dropped);
     assert_status(cistern_parallel(team, 2, 1, raise_flag, &dropped, &err), CISTERN_ECANCELLED);
     cistern_team_heed(team, nullptr);
-    assert_ok(cistern_parallel(team, 1, 1, raise_flag, &(atomic_bool){ false }, &err));
+    assert_ok(cistern_parallel(team, 1, 1, raise_flag, &dropped, &err));
     cistern_team_free(team);
 }
 

@@ -224,7 +224,7 @@ KERNEL_CLAIM(a_scan_picks_the_sketches_whose_estimate_passes, LONGEST)
     trial->kernels->make_lookup(lookup, &scan.slope, &scan.zero, trial->a, bits);
     trial->kernels->scan_sketches(&picks, &scan, visits, n_visits, 5);
 
-    double error = scan.slope * (double)bits / 4;
+    double error = scan.slope * (double)bits; /* Twice half a step for each value. */
     size_t n = 0;
     for (size_t i = 0; i < n_visits * CISTERN_LANES; i++) {
         const uint8_t *block =

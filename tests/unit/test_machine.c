@@ -23,9 +23,8 @@ static void put(const char *name, const char *content)
     }
 
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fputs(content, file);
-    fclose(file);
+    assert_true(file && fputs(content, file) >= 0);
+    assert_true(file && fclose(file) == 0);
 }
 
 static void assert_limits(unsigned cores, size_t memory)
