@@ -101,6 +101,7 @@ def time_kind(kind: str, build: Path, machine: Machine, choice: Choice) -> None:
             with tempfile.TemporaryDirectory(dir=machine.folder) as folder:
                 setting = Setting(build, Path(folder), corpus, bounds)
                 for row, timing in surface.time(setting, choice.rows):
+                    cache.log(f"  {surface.name}: {row.name}: {duration(timing.seconds)}")
                     results.setdefault((surface.name, row), {})[n] = timing
     by_size = (header for n in sizes for header in (f"{n:,} items", "Over the bound"))
     report.table(

@@ -9,6 +9,7 @@ from typing import Any
 
 from ... import engine, native, structs
 from ...engine import NAME, call, text_of
+from ...measure import K
 from .bounds import Bound, Bounds
 from .rows import (
     FILTERS,
@@ -29,6 +30,7 @@ from .rows import (
 
 COPY = b"copy"
 BATCH = 10_000
+CONTAINMENT, BY_FOREST = 1, 2
 
 
 class Library(Stage):
@@ -112,6 +114,11 @@ class Library(Stage):
     def batch(self, name: str, free: str, *rest: object, label: bytes = b"") -> Step:
         arguments = (*([label] if label else []), *self.spare.span(), *rest)
         return self.asking(name, free, lambda _: arguments)
+
+    def classify(self) -> Step:
+        step = self.batch("classify", "verdicts_free", None, label=b"kind")
+        step(0)  # The first use of a field is the row "first filter".
+        return step
 
     def duplicates(self) -> Any:
         return byref(structs.DuplicateOptions(has_threshold=True, threshold=self.kind.threshold))
@@ -215,7 +222,7 @@ ROWS = (
     search_row("top 1,000", lambda b: b.query + b.top * 10, SEARCH, k=1000),
     search_row("exact top 10", lambda b: b.query + b.top, SEARCH, recall=1),
     search_row("threshold", lambda b: b.query + b.threshold, TABLES, threshold=True),
-    search_row("containment", unfiltered, SEARCH, measure=1, types=TOKENS),
+    search_row("containment", unfiltered, SEARCH, measure=CONTAINMENT, types=TOKENS),
     Row("by id", "search", Library.search_by_id, unfiltered, SEARCH),
     Row("batch", "search", lambda s: s.batch("search", "results_free", None),
         lambda b: unfiltered(b) * b.batch, SEARCH),
@@ -244,9 +251,8 @@ ROWS = (
                            lambda _: (byref(structs.StatsOptions(matrix=1)),)),
         lambda b: b.covariance, LOAD, types=VECTORS),
 
-    Row("classify by neighbours", "classify, verdicts_free",
-        lambda s: s.batch("classify", "verdicts_free", None, label=b"kind"),
-        lambda b: b.library("batch"), SEARCH),
+    Row("classify by neighbours", "classify, verdicts_free", Library.classify,
+        lambda b: b.library("batch") + b.metadata * (K * b.batch / b.n), SEARCH),
     Row("dry dedup", "dedup",
         lambda s: s.batch("dedup", "results_free", s.duplicates(), c_bool(True)),
         lambda b: (b.library("threshold") + b.an_item) * b.batch, SEARCH),
@@ -266,9 +272,12 @@ ROWS = (
     Row("reopen", "close, open", lambda s: s.reopen, lambda b: b.fetch + b.index, LOAD, 1),
 
     Row("train", "train", lambda s: s.train, lambda b: b.train, LOAD, 1, VECTORS),
-    Row("classify by the forest", "classify",
-        lambda s: s.batch("classify", "verdicts_free", None, label=b"kind"),
-        lambda b: b.classify, types=VECTORS),
+    Row("classify by the forest", "classify", Library.classify, lambda b: b.classify,
+        types=VECTORS),
+    Row("first search by the forest", "search", lambda s: s.search(warm=False, measure=BY_FOREST),
+        lambda b: b.classify * (b.n / b.batch), LOAD, 1, VECTORS),
+    search_row("search by the forest", lambda b: b.query + b.top, SEARCH, measure=BY_FOREST,
+               types=VECTORS),
 
     Row("insert if new", "dedup",
         lambda s: s.asking("dedup", "results_free",

@@ -119,6 +119,11 @@ class Served(Stage):
         body = io.BytesIO(json.dumps({key: records, **options}).encode())
         return lambda _: self.exchange("POST", f"{ITEMS}/{route}", body, "json").read()
 
+    def classify(self) -> Step:
+        step = self.batch("classify", "queries", label="kind")
+        step(0)
+        return step
+
     def item(self, i: int, **more: object) -> dict[str, object]:
         return {"id": str(self.n + i), **self.corpus.content(i), **more}
 
@@ -217,8 +222,7 @@ ROWS = (
         lambda b: b.served("recall"), SEARCH),
     Row("stats", "GET C/stats", lambda s: s.asking("GET", "C/stats"),
         lambda b: b.served("stats"), LOAD),
-    Row("classify by neighbours", "POST C/classify",
-        lambda s: s.batch("classify", "queries", label="kind"),
+    Row("classify by neighbours", "POST C/classify", Served.classify,
         lambda b: b.streamed("classify by neighbours", b.batch), SEARCH),
     Row("dry dedup", "POST C/dedup",
         lambda s: s.batch("dedup", "items", threshold=s.kind.threshold, dry_run=True),

@@ -21,6 +21,7 @@ ANY = (*VECTORS, "sparse", *TOKENS)
 
 FILTERS = {
     "half": '{"price":{"$lt":50}}',
+    "5%": '{"price":{"$gte":30,"$lt":35}}',
     "1%": '{"price":{"$gte":20,"$lt":21}}',
     "0.01%": '{"user":"u7"}',
 }
