@@ -25,8 +25,11 @@ static double cost_of_next_best(const struct cistern_segment *segment, double si
     return segment->cells ? 2000 + n * (0.5 + size / 200) : 1e15;
 }
 
-/* and of finding a bucket. */
+/* of finding a bucket, */
 #define COST_OF_A_PROBE 100
+
+/* and of asking whether a cell's entry passes a filter. */
+#define COST_OF_A_LOOKUP 5
 
 /* How many rows could be scored exactly in the time that the next best way takes, less `spent`. */
 static size_t worth_scoring(const struct cistern_segment *segment,
@@ -153,6 +156,16 @@ static bool few_pass(const struct cistern_segment *segment, const struct cistern
     return n < all / 4 && n * n <= 16 * all;
 }
 
+/* Past the horizon a search may read every sketch, and look every row up in the filter. */
+static bool scan_beats_cells(const struct cistern_segment *segment,
+                             const struct cistern_search *search)
+{
+    double lookups = COST_OF_A_LOOKUP * (double)segment->rows->n;
+
+    return segment->curve && !segment->tables && passes_horizon(segment->curve, search) &&
+           search->target.n_unskipped <= worth_scoring(segment, &search->query, -lookups);
+}
+
 bool cistern_segment_effort(const struct cistern_segment *segment, struct cistern_effort *out,
                             const struct cistern_search *search,
                             const struct cistern_request *request)
@@ -178,7 +191,7 @@ const char *cistern_segment_search(const struct cistern_segment *segment,
 {
     double misses = 1 - request->recall;
 
-    if (search->target.skip && few_pass(segment, search)) {
+    if (search->target.skip && (few_pass(segment, search) || scan_beats_cells(segment, search))) {
         cistern_search_scan(search);
         return scan;
     }
