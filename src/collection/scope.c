@@ -43,9 +43,12 @@ static cistern_status apply_filter(struct cistern_scope *scope, const struct cis
         n_words = cistern_bitset_words(part->segment->rows->n);
         CISTERN_TRY(
             cistern_fields_select(part->segment->fields, bits, filter, scope->db->team, err));
+        size_t count = invert(bits, cistern_dead_rows(part), n_words);
+
+        /* Searches are quicker with nothing to skip. */
         scope->passing[i] =
-            (struct cistern_passing){ bits, invert(bits, cistern_dead_rows(part), n_words) };
-        scope->count += scope->passing[i].count;
+            (struct cistern_passing){ count == part->segment->rows->n ? nullptr : bits, count };
+        scope->count += count;
     }
     return CISTERN_OK;
 }

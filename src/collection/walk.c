@@ -233,7 +233,8 @@ static void plan_blocks(cistern_cursor *cursor)
     const struct cistern_walk *walk = &cursor->walk;
     size_t k = walk->request.k;
 
-    cursor->largest_block = LARGEST_BLOCK;
+    /* With nothing to search for, a block need only stay in the cache. */
+    cursor->largest_block = walk->kind == CISTERN_WALK_ITEMS ? FIRST_BLOCK : LARGEST_BLOCK;
     if (walk->kind != CISTERN_WALK_GRAPH ||
         !cistern_answers_are_full(searched(cursor), &walk->request))
         return;
@@ -258,15 +259,16 @@ static cistern_status equip(cistern_cursor *cursor, cistern_error *err)
         n_rows += scope->view->parts[i].segment->rows->n;
     }
 
-    cursor->block = cistern_array_new(&scope->db->budget, CISTERN_MIN(scope->count, LARGEST_BLOCK),
-                                      sizeof *cursor->block, err);
+    plan_blocks(cursor);
+    cursor->block =
+        cistern_array_new(&scope->db->budget, CISTERN_MIN(scope->count, cursor->largest_block),
+                          sizeof *cursor->block, err);
     if (!cursor->block)
         return CISTERN_ENOMEM;
     if (cursor->walk.kind >= CISTERN_WALK_KEEPERS &&
         !(cursor->marks =
               cistern_array_new(&scope->db->budget, n_rows, sizeof *cursor->marks, err)))
         return CISTERN_ENOMEM;
-    plan_blocks(cursor);
     return CISTERN_OK;
 }
 
