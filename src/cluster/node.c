@@ -10,7 +10,6 @@
 #include "cluster/shard.h"
 #include "collection/catalog.h"
 #include "collection/describe.h"
-#include "collection/prepare.h"
 
 static constexpr double BEAT_SECONDS = 1.0;
 static constexpr double FOLLOW_SECONDS = 0.2;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "collection/cluster.h"
+#include "collection/settings.h"
 
 #define LETTERS_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -185,22 +186,6 @@ static cistern_status found(cistern *db, const char *name, const cistern_setting
     return status;
 }
 
-static cistern_status settings_from(cistern_settings *out, const cistern_item *first,
-                                    cistern_error *err)
-{
-    struct cistern_shape shape;
-
-    *out = (cistern_settings){ .type = first->type };
-    if (first->type == CISTERN_NO_TYPE)
-        return cistern_fail(err, CISTERN_EINVAL, "an item needs a vector, sparse, set or text");
-    if (first->type == CISTERN_DENSE && (!first->n_values || first->n_values > CISTERN_MAX_DIM))
-        return cistern_fail(err, CISTERN_EINVAL,
-                            "the vector has %zu dimensions; it needs from 1 to %d", first->n_values,
-                            CISTERN_MAX_DIM);
-    out->dim = first->type == CISTERN_DENSE ? (uint32_t)first->n_values : 0;
-    return cistern_settle(out, &shape, err);
-}
-
 /* A node's write learns under its lock whether the name has passed on, so it need not ask first.
  * Only a refusal may come from settings that are out of date. */
 static bool change_unasked(cistern *db, cistern_status *status, const char *name,
@@ -228,7 +213,7 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
         if (status == CISTERN_ENOTFOUND && first) {
             cistern_settings settings;
 
-            CISTERN_TRY(cistern_blame(err, settings_from(&settings, first, err), 0));
+            CISTERN_TRY(cistern_blame(err, cistern_settings_from(&settings, first, err), 0));
             pthread_mutex_lock(&db->naming);
             again = (collection = cistern_catalog_peek(db, name)) != nullptr;
             if (!again)
@@ -244,36 +229,6 @@ cistern_status cistern_catalog_change(cistern *db, const char *name, const ciste
         if (!again)
             return status;
     }
-}
-
-/* The first setting that `stated` gives another value than the collection has, or NULL. */
-static const char *disagreement(const cistern_settings *has, const cistern_settings *stated,
-                                const cistern_settings *settled)
-{
-    const cistern_index *own = &has->index, *index = &stated->index;
-    const struct {
-        const char *name;
-        bool differs;
-    } settings[] = {
-        { "type", stated->type != has->type },
-        { "dim", stated->dim != has->dim },
-        { "metric", stated->metric && stated->metric != has->metric },
-        { "shingle", *stated->shingle && strcmp(settled->shingle, has->shingle) != 0 },
-        { "threshold",
-          stated->has_threshold && (!has->has_threshold || stated->threshold != has->threshold) },
-        { "seed", stated->has_seed && stated->seed != has->seed },
-        { "index.family", *index->family && strcmp(index->family, own->family) != 0 },
-        { "index.tables", index->tables && index->tables != own->tables },
-        { "index.hashes", index->hashes && index->hashes != own->hashes },
-        { "index.reservoir", index->reservoir && index->reservoir != own->reservoir },
-        { "index.probes", index->probes && index->probes != own->probes },
-        { "index.sparsity", index->sparsity != 0 && index->sparsity != own->sparsity },
-    };
-
-    for (size_t i = 0; i < CISTERN_COUNT(settings); i++)
-        if (settings[i].differs)
-            return settings[i].name;
-    return nullptr;
 }
 
 static cistern_status commit_empty(struct cistern_collection *collection, void *,
@@ -299,7 +254,8 @@ cistern_status cistern_create(cistern *db, bool *created, const char *name,
         status = found(db, name, &settled, commit_empty, nullptr, err);
     pthread_mutex_unlock(&db->naming);
 
-    const char *other = existing ? disagreement(&existing->settings, settings, &settled) : nullptr;
+    const char *other =
+        existing ? cistern_disagreement(&existing->settings, settings, &settled) : nullptr;
     if (other)
         status = cistern_fail(
             err, CISTERN_ECONFLICT,

@@ -4,42 +4,7 @@
 #include <stdlib.h>
 
 #include "collection/cluster.h"
-
-enum {
-    DEFAULT_SEED = 7411
-};
-
-cistern_status cistern_check_threshold(cistern_metric metric, double threshold, cistern_error *err)
-{
-    static const struct {
-        double least, most;
-        const char *range;
-    } allowed[] = {
-        [CISTERN_COSINE] = { -1, 1, "from -1 to 1" },
-        [CISTERN_DOT] = { -INFINITY, INFINITY, "finite" },
-        [CISTERN_EUCLIDEAN] = { 0, INFINITY, "a distance of 0 or more" },
-        [CISTERN_JACCARD] = { 0, 1, "from 0 to 1" },
-    };
-
-    if (isfinite(threshold) && threshold >= allowed[metric].least &&
-        threshold <= allowed[metric].most)
-        return CISTERN_OK;
-    return cistern_fail(err, CISTERN_EINVAL, "threshold is %g, but under %s it must be %s",
-                        threshold, cistern_metric_name(metric), allowed[metric].range);
-}
-
-cistern_status cistern_settle(cistern_settings *settings, struct cistern_shape *shape,
-                              cistern_error *err)
-{
-    CISTERN_TRY(cistern_shape_of(shape, settings, err));
-    CISTERN_TRY(cistern_check_index(settings, err));
-    if (settings->has_threshold)
-        CISTERN_TRY(cistern_check_threshold(settings->metric, settings->threshold, err));
-    if (!settings->has_seed)
-        settings->seed = DEFAULT_SEED;
-    settings->has_seed = true;
-    return CISTERN_OK;
-}
+#include "collection/settings.h"
 
 cistern_status cistern_collection_new(struct cistern_collection **out, cistern *db,
                                       const char *name, cistern_error *err)
@@ -151,10 +116,10 @@ struct cistern_blueprint cistern_blueprint_for(struct cistern_collection *collec
 
 void cistern_save_state(const struct cistern_view *view, struct cistern_buffer *out)
 {
-    const struct cistern_segment *largest = cistern_view_main(view);
+    const struct cistern_model *model = cistern_view_model(view);
 
-    if (largest && largest->cells && cistern_segment_model(largest))
-        cistern_model_save(largest->model, out);
+    if (model && model->shape.type == CISTERN_DENSE)
+        cistern_model_save(model, out);
 }
 
 void cistern_store_state(struct cistern_collection *collection)

@@ -42,11 +42,6 @@ struct cistern_collection {
     double written_at, rest_until;
 };
 
-/* Checks the settings and fills in their defaults. */
-cistern_status cistern_settle(cistern_settings *settings, struct cistern_shape *shape,
-                              cistern_error *err);
-cistern_status cistern_check_threshold(cistern_metric metric, double threshold, cistern_error *err);
-
 /* Empty, and known to neither the catalog nor the store. Its settings come next. */
 cistern_status cistern_collection_new(struct cistern_collection **out, cistern *db,
                                       const char *name, cistern_error *err);

@@ -6,7 +6,6 @@
 #include "collection/catalog.h"
 #include "collection/cluster.h"
 #include "collection/load.h"
-#include "collection/prepare.h"
 #include "collection/upkeep.h"
 #include "config.h"
 
@@ -125,6 +124,24 @@ cistern_status cistern_reserve(cistern *db, size_t bytes, cistern_error *err)
 void cistern_release(cistern *db, size_t bytes)
 {
     cistern_budget_give(&db->budget, bytes);
+}
+
+size_t cistern_item_room(const cistern *db)
+{
+    return db->budget.limit / 5 * 3;
+}
+
+cistern_status cistern_admit(cistern *db, size_t bytes, size_t freed, cistern_error *err)
+{
+    size_t room = cistern_item_room(db), live = atomic_load(&db->live_bytes);
+
+    if (live + bytes <= room + freed)
+        return CISTERN_OK;
+    return cistern_fail(
+        err, CISTERN_ENOMEM,
+        "items would take %.1f MiB of memory, and may take %.1f MiB, three fifths of "
+        "max-memory; delete items or raise max-memory",
+        (double)(live + bytes - freed) / 0x1p20, (double)room / 0x1p20);
 }
 
 cistern_info cistern_get_info(cistern *db)

@@ -54,6 +54,12 @@ struct cistern {
     atomic_uint_least64_t commits, merges;
 };
 
+/* The memory that live items and their indexes may take. The rest is to search and merge in. */
+size_t cistern_item_room(const cistern *db);
+
+/* Refuses if `bytes` of items, in place of `freed`, would not fit in that. */
+cistern_status cistern_admit(cistern *db, size_t bytes, size_t freed, cistern_error *err);
+
 /* NULL if out of memory. */
 struct cistern_worker *cistern_worker_take(cistern *db);
 void cistern_worker_give(cistern *db, struct cistern_worker *worker);

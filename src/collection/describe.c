@@ -19,10 +19,10 @@ static void describe_forest(cistern_description *out, struct cistern_collection 
 static cistern_index index_in_force(const struct cistern_collection *collection,
                                     const struct cistern_view *view)
 {
-    const struct cistern_segment *largest = cistern_view_main(view);
+    const struct cistern_model *model = cistern_view_model(view);
 
-    if (largest && cistern_segment_model(largest))
-        return largest->model->index;
+    if (model)
+        return model->index;
     return cistern_model_outline(&collection->settings, &collection->shape, 0).index;
 }
 

@@ -144,10 +144,9 @@ static cistern_status find_model(struct cistern_model **out, struct cistern_coll
                                  cistern_error *err)
 {
     struct cistern_view *view = cistern_collection_view(collection);
-    const struct cistern_segment *largest = cistern_view_main(view);
+    struct cistern_model *model = cistern_view_model(view);
 
-    *out =
-        largest && cistern_segment_model(largest) ? cistern_model_share(largest->model) : nullptr;
+    *out = model ? cistern_model_share(model) : nullptr;
     cistern_view_free(view);
     return *out ? CISTERN_OK
                 : cistern_model_new(out, &collection->settings, &collection->shape, 0, err);

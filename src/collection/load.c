@@ -97,8 +97,7 @@ static cistern_status load(struct cistern_collection *collection, cistern_error 
 
     /* Without all of its indexes a collection is only slower, and items can still be deleted. */
     if (status == CISTERN_OK && cistern_load_finish(collection, &cause) != CISTERN_OK)
-        cistern_log(&collection->db->log, "cannot optimize collection \"%s\" for now: %s",
-                    collection->name.text, cause.message);
+        cistern_upkeep_report(collection, &cause);
     if (status == CISTERN_EDAMAGED || status == CISTERN_EINVAL)
         return set_aside(collection, CISTERN_EDAMAGED, &cause, err);
     /* The limit, and not the system, refused it. */

@@ -19,24 +19,6 @@ struct preparing {
     struct holder *holders;
 };
 
-size_t cistern_item_room(const cistern *db)
-{
-    return db->budget.limit / 5 * 3;
-}
-
-cistern_status cistern_admit(cistern *db, size_t bytes, size_t freed, cistern_error *err)
-{
-    size_t room = cistern_item_room(db), live = atomic_load(&db->live_bytes);
-
-    if (live + bytes <= room + freed)
-        return CISTERN_OK;
-    return cistern_fail(
-        err, CISTERN_ENOMEM,
-        "items would take %.1f MiB of memory, and may take %.1f MiB, three fifths of "
-        "max-memory; delete items or raise max-memory",
-        (double)(live + bytes - freed) / 0x1p20, (double)room / 0x1p20);
-}
-
 static const cistern_item *item_at(const struct preparing *preparing, size_t i)
 {
     return (const cistern_item *)(preparing->items + i * preparing->stride);

@@ -1,6 +1,7 @@
 #include "collection/request.h"
 
 #include "collection/catalog.h"
+#include "collection/settings.h"
 
 enum {
     DEFAULT_K = 10

@@ -2,6 +2,7 @@
  * in order of class and then of their ids' hashes, so the order of writing makes no difference. */
 #include "base/sort.h"
 #include "collection/catalog.h"
+#include "collection/classes.h"
 #include "collection/classifier.h"
 #include "collection/labels.h"
 #include "collection/scope.h"

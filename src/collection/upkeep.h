@@ -1,6 +1,5 @@
-/* When to merge. Writers tidy away small segments; a background thread does the rest, a little
- * while writes go on, less still if nobody searches, and thoroughly once they pause. A merge claims
- * its segments, so several may run at once. */
+/* Who merges. Writers tidy away small segments, and a background thread does the rest. A merge
+ * claims its segments, so several may run at once. */
 #ifndef CISTERN_COLLECTION_UPKEEP_H
 #define CISTERN_COLLECTION_UPKEEP_H
 
@@ -13,6 +12,9 @@ void cistern_upkeep_after_write(struct cistern_collection *collection);
 
 /* Whether a merge is running or due. */
 bool cistern_upkeep_due(struct cistern_collection *collection);
+
+/* Logs a merge that failed. */
+void cistern_upkeep_report(const struct cistern_collection *collection, const cistern_error *cause);
 
 /* Merges and indexes all that has been written so far, on the caller's thread. */
 cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cistern_error *err);

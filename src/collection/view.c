@@ -151,3 +151,10 @@ const struct cistern_segment *cistern_view_main(const struct cistern_view *view)
             largest = &view->parts[i];
     return view->n_parts ? largest->segment : nullptr;
 }
+
+struct cistern_model *cistern_view_model(const struct cistern_view *view)
+{
+    const struct cistern_segment *largest = cistern_view_main(view);
+
+    return largest && cistern_segment_model(largest) ? largest->model : nullptr;
+}

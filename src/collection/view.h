@@ -76,4 +76,7 @@ size_t cistern_view_live_bytes(const struct cistern_view *view);
 /* The segment with the most live rows, or NULL. */
 const struct cistern_segment *cistern_view_main(const struct cistern_view *view);
 
+/* The model whose keys file that segment's rows, or NULL. */
+struct cistern_model *cistern_view_model(const struct cistern_view *view);
+
 #endif

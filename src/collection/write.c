@@ -2,7 +2,6 @@
 
 #include "collection/catalog.h"
 #include "collection/cluster.h"
-#include "collection/prepare.h"
 #include "collection/upkeep.h"
 
 struct write {

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "item/score.h"
 #include "item/scratch.h"
 #include "item/shingle.h"
 #include "item/sort.h"
@@ -175,10 +176,8 @@ struct first_members {
 static void append_if_first(void *context, uint64_t token, cistern_text member)
 {
     struct first_members *firsts = context;
-    size_t at = 0;
+    size_t at = cistern_find_token(firsts->point->tokens, firsts->point->n, token);
 
-    for (size_t left = firsts->point->n; left > 1; left -= left / 2)
-        at += firsts->point->tokens[at + left / 2] <= token ? left / 2 : 0;
     if (!firsts->seen[at])
         firsts->end = mempcpy(firsts->end, member.data, member.size + 1);
     firsts->seen[at] = true;
