@@ -68,14 +68,10 @@ class Machine:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.call = best("an empty call", lambda: engine.call(engine.libc.labs, 0), 1000)
         self.process = best("an empty process", lambda: subprocess.run("true", check=True), 5)
         self.random = best("getrandom", lambda: os.urandom(1 << 16)) * 2**-16
         source, target = np.ones((2, STREAM_BYTES), np.uint8)
         self.copy = best("memcpy", lambda: np.copyto(target, source)) * (1 / STREAM_BYTES)
-        flushed = os.open(folder / "flushed", os.O_WRONLY | os.O_CREAT | os.O_SYNC)
-        self.flush = best("a flushed write", lambda: os.write(flushed, bytes(4096)), 50)
-        os.close(flushed)
         self._time_loopback()
 
     def _time_loopback(self) -> None:
@@ -94,9 +90,21 @@ class Machine:
 class Bounds:
     def __init__(self, machine: Machine, corpus: Corpus) -> None:
         self.machine, self.corpus, self.n = machine, corpus, corpus.n
-        self.call, self.trip, self.flush = machine.call, machine.trip, machine.flush
+        self.trip = machine.trip
         self.dense, self.batch = corpus.kind.type == "dense", corpus.kind.spare
         self.timed: dict[str, float] = {}
+
+    @property
+    def call(self) -> Bound:
+        return best("an empty call", lambda: engine.call(engine.libc.labs, 0), 1000)
+
+    @property
+    def flush(self) -> Bound:
+        """Timed beside each row, since a disk's pace changes from one second to the next."""
+        with (self.machine.folder / "flushed").open("wb", buffering=0) as file:
+            return best(
+                "a flushed write", lambda: (file.write(bytes(4096)), os.fsync(file.fileno())), 20, 1
+            )
 
     def library(self, row: str) -> Bound:
         """Gives the time of a row of the library, which must have been chosen too."""
