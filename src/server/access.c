@@ -6,6 +6,7 @@
 #include <nettle/memops.h>
 #include <nettle/sha2.h>
 
+#include "base/util.h"
 #include "server/routes.h"
 
 static bool is_loopback_ipv4(struct in_addr address)
@@ -48,12 +49,12 @@ cistern_status access_check_options(const struct server_options *options, bool l
 
 /* ---- With keys ---- */
 
-static void digest_of(uint8_t *out, const char *text)
+static void digest_of(uint8_t *out, cistern_text text)
 {
     struct sha256_ctx hash;
 
     sha256_init(&hash);
-    sha256_update(&hash, strlen(text), (const uint8_t *)text);
+    sha256_update(&hash, text.size, (const uint8_t *)text.data);
     sha256_digest(&hash, SHA256_DIGEST_SIZE, out);
 }
 
@@ -64,8 +65,18 @@ static bool is_key(const uint8_t *offered, const char *key)
 
     if (!key)
         return false;
-    digest_of(digest, key);
+    digest_of(digest, cistern_text_of(key));
     return memeql_sec(offered, digest, sizeof digest);
+}
+
+/* libmicrohttpd leaves blanks at the end of a header's value, though they are no part of it. */
+static cistern_text without_blanks(const char *value)
+{
+    cistern_text text = cistern_text_of(value + strspn(value, " "));
+
+    while (text.size > 0 && isblank((unsigned char)text.data[text.size - 1]))
+        text.size--;
+    return text;
 }
 
 static cistern_status check_key(struct request *request, const char *authorization)
@@ -77,8 +88,7 @@ static cistern_status check_key(struct request *request, const char *authorizati
     if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
         return request_refuse(request, REFUSAL_UNAUTHORIZED,
                               "this needs a key, sent as \"Authorization: Bearer KEY\"");
-    authorization += strlen(scheme);
-    digest_of(offered, authorization + strspn(authorization, " "));
+    digest_of(offered, without_blanks(authorization + strlen(scheme)));
     request->may_write = is_key(offered, options->api_key);
     if (!request->may_write && !is_key(offered, options->read_key))
         return request_refuse(request, REFUSAL_UNAUTHORIZED, "the key is wrong");

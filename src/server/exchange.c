@@ -94,10 +94,19 @@ static cistern_status make_room(struct request *request, uint64_t size)
     return request_reserve(request, size * PARSE_FACTOR - request->body.size);
 }
 
+/* HTTP/1.1 lets a client, as for a proxy, put the scheme and the host before the path. */
+static char *path_in(char *target)
+{
+    int start = 0;
+
+    (void)sscanf(target, "%*[hHtTpPsS]://%*[^/]%n", &start);
+    return target + start;
+}
+
 static cistern_status read_head(struct exchange *exchange, const struct request_head *head)
 {
     struct request *request = &exchange->request;
-    char *query = exchange->target, *path = strsep(&query, "?");
+    char *query = exchange->target, *path = path_in(strsep(&query, "?"));
 
     snprintf(exchange->summary, sizeof exchange->summary, "%.10s %.140s", head->method, path);
     CISTERN_TRY(read_length(exchange, head));

@@ -88,13 +88,13 @@ expect_nothing_changed() {
 @test "only the whole key will do" {
     local key
     start_with_keys
-    for key in "${FULL%?}" "${FULL}0" "${FULL^^}" "${READ%?}" ' '; do
+    for key in "${FULL%?}" "${FULL}0" "${FULL^^}" "${READ%?}" "$FULL 0" ' '; do
         KEY=$key get items
         expect_error 401
     done
     request GET items --header "Authorization: Basic $FULL"
     expect_error 401
-    request GET items --header "authorization: bearer $FULL"
+    request GET items --header "authorization: bearer  $FULL "
     expect_status 200
 }
 

@@ -168,6 +168,12 @@ expect_reset() {
     done
 }
 
+@test "a request's target may be a whole URL" {
+    start_daemon
+    request GET /healthz --request-target "$URL/v1/collections/absent/search?text=a"
+    expect_error 404 'no collection "absent"'
+}
+
 @test "an upload whose length header is malformed is refused, and not taken for an empty one" {
     local header
     start_daemon
