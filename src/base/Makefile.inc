@@ -7,6 +7,7 @@ libengine_la_SOURCES += \
 	%D%/machine.c %D%/machine.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/team.c %D%/team.h \
+	%D%/temporary.c %D%/temporary.h \
 	%D%/util.h
 libengine_la_SOURCES += %D%/sort.c %D%/sort.h
 libengine_la_SOURCES += %D%/select.c %D%/select.h

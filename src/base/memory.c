@@ -3,12 +3,12 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/temporary.h"
 #include "base/util.h"
 
 enum {
@@ -162,13 +162,10 @@ void *cistern_array_new(struct cistern_budget *budget, size_t count, size_t size
 /* Gives 0 or an errno. The blocks are claimed first: a full disk must not become a SIGBUS. */
 static int map_file(struct header *header, const char *folder)
 {
-    char path[4096];
+    int file = cistern_unnamed_file(folder);
 
-    snprintf(path, sizeof path, "%s/cistern-XXXXXX", folder);
-    int file = mkostemp(path, O_CLOEXEC);
     if (file < 0)
         return errno;
-    unlink(path);
 
     int failure = posix_fallocate(file, 0, (off_t)header->bytes);
     if (!failure) {

@@ -7,10 +7,10 @@
 #include <math.h>
 
 #include "base/error.h"
+#include "base/temporary.h"
 #include "base/util.h"
 #include "cli/job.h"
 #include "format/json_write.h"
-#include "format/temporary.h"
 
 /* Each batch becomes a segment that all later ones search, so batches grow with what is kept. While
  * one is checked, it takes about ten times its bytes. */
@@ -159,8 +159,7 @@ static cistern_status take_batch(void *context, const struct cli_batch *batch, c
     CISTERN_TRY(cli_job_blame(job, job->sources, batch, status, err));
 
     status = write_batch(dedup, batch, results, err);
-    if (results)
-        cistern_results_free(results);
+    cistern_results_free(results);
     job->sources[0].limit = next_limit(dedup);
     return status;
 }
@@ -190,7 +189,7 @@ static enum cli_exit run(struct cli_arguments arguments)
           .text = &job->report_path },
         CLI_READING_OPTIONS(job),
         CLI_ENGINE_OPTIONS(job),
-        { 0 },
+        {},
     };
     cistern_error err;
 

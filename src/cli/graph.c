@@ -108,7 +108,7 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "k", "K", "neighbours for each record (default: 10)", 'k', .count = &job->k },
         CLI_READING_OPTIONS(job),
         CLI_ENGINE_OPTIONS(job),
-        { 0 },
+        {},
     };
     cistern_error err;
 

@@ -226,7 +226,7 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "url", "URL", "the daemon (default: http://127.0.0.1:7411)", .text = &import.client.url },
         { "cacert", "FILE", "trust this certificate for https", .text = &import.client.cacert },
         CLI_READING_OPTIONS(job),
-        { 0 },
+        {},
     };
     cistern_error err;
 

@@ -182,8 +182,7 @@ static cistern_status take_left(void *context, const struct cli_batch *batch, ci
     CISTERN_TRY(cli_job_blame(job, link->left, batch, status, err));
 
     status = write_batch(link, batch, results, err);
-    if (results)
-        cistern_results_free(results);
+    cistern_results_free(results);
     return status;
 }
 
@@ -217,7 +216,7 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "right-field", "F", "--field for RIGHT, if it differs", .text = &right_field },
         { "right-id-field", "F", "--id-field for RIGHT, if it differs", .text = &right_id_field },
         CLI_ENGINE_OPTIONS(job),
-        { 0 },
+        {},
     };
     cistern_error err;
 

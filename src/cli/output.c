@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/temporary.h"
 #include "base/util.h"
-#include "format/temporary.h"
 
 enum {
     WRITE_SIZE = 256 << 10

@@ -204,7 +204,7 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "timeout", "SECONDS", "how long a client may keep the server waiting (30)",
           .count = &server.timeout },
         { "log-requests", nullptr, "log a line for every request", .flag = &server.log_requests },
-        { nullptr },
+        {},
     };
     char path[PATH_MAX];
 

@@ -1,7 +1,6 @@
 #include "cluster/moment.h"
 
-#include <stdlib.h>
-
+#include "base/temporary.h"
 #include "cluster/inquire.h"
 #include "collection/catalog.h"
 #include "collection/load.h"
@@ -122,11 +121,9 @@ static cistern_status take(void *context, const struct cistern_record *records, 
 /* Into a temporary file once memory is half full, since a collection may be larger than a node. */
 static const char *spill_folder(const cistern *db)
 {
-    const char *folder = getenv("TMPDIR");
+    bool roomy = atomic_load(&db->budget.used) < db->budget.limit / 2;
 
-    if (atomic_load(&db->budget.used) < db->budget.limit / 2)
-        return nullptr;
-    return folder && *folder ? folder : "/var/tmp";
+    return roomy ? nullptr : cistern_temporary_folder();
 }
 
 static cistern_status note_loss(struct cistern_collection *collection, cistern_status status,

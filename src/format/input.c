@@ -8,8 +8,8 @@
 #include <utf8proc.h>
 
 #include "base/error.h"
+#include "base/temporary.h"
 #include "base/util.h"
-#include "format/temporary.h"
 
 enum {
     READ_SIZE = 128 << 10,

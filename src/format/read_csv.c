@@ -1,27 +1,16 @@
 /* CSV and TSV: a header, then a record a row. Empty rows are not records.
  *
- * A column is numbers only if every filled cell of it is one, so that "007" keeps "123" beside it
- * text too. To learn that, a reader that gathers metadata goes through the file twice. */
+ * A reader that gathers metadata goes through the file twice, first to learn the columns' types. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <utf8proc.h>
 
 #include "base/error.h"
 #include "base/util.h"
+#include "format/csv_column.h"
 #include "format/csv_row.h"
 #include "format/field.h"
-#include "format/json_write.h"
-#include "format/number.h"
 #include "format/plain.h"
-
-/* What the first pass learns. */
-struct column {
-    uint64_t n_filled, n_numeric;
-    uint64_t text_line; /* Of the first cell that is no plain number; or 0. */
-    char text[32];      /* The start of that cell. */
-};
 
 struct table {
     struct cistern_csv csv;
@@ -31,7 +20,7 @@ struct table {
     struct cistern_row_look look;
     bool writer_quotes;                  /* An earlier row needed its quotes. */
     uint64_t tallest_line, tallest_span; /* Of the doubtful row of most lines that was let pass. */
-    struct column *columns;              /* Owned. Known if metadata is gathered. */
+    struct cistern_column *columns;      /* Owned. Known if metadata is gathered. */
 };
 
 /* ---- Rows ---- */
@@ -231,54 +220,9 @@ static cistern_status read_header(struct cistern_reader *reader, cistern_error *
 
 /* ---- Metadata ---- */
 
-/* As JSON spells them, and not so long that a code or an account number would lose digits. */
-static bool is_number(cistern_text cell)
-{
-    const char *end = cell.data + cell.size;
-    float value;
-
-    return cistern_parse_float(&value, cell.data, end) == end && isfinite(value) &&
-           (cell.size <= 18 || memchr(cell.data, '.', cell.size));
-}
-
-/* Such as 12,5 or 1,234.5, whose value depends on the country; or $12 or 5%. A date is not. */
-static bool is_dressed_number(cistern_text cell)
-{
-    const utf8proc_uint8_t *bytes = (const utf8proc_uint8_t *)cell.data;
-    bool has_digit = false, dressed = false;
-
-    for (utf8proc_ssize_t at = 0, end = (utf8proc_ssize_t)cell.size, size; at < end; at += size) {
-        utf8proc_int32_t code;
-
-        if ((size = utf8proc_iterate(bytes + at, end - at, &code)) <= 0)
-            return false;
-
-        utf8proc_category_t category = utf8proc_category(code);
-        if (category == UTF8PROC_CATEGORY_ND)
-            has_digit = true;
-        else if (category == UTF8PROC_CATEGORY_SC || code == ',' || code == '%')
-            dressed = true;
-        else if (category != UTF8PROC_CATEGORY_ZS && code != '.' && code != '-')
-            return false;
-    }
-    return has_digit && dressed;
-}
-
 static bool is_metadata(const struct table *table, size_t column, cistern_text cell)
 {
     return column != table->content && column != table->id && cell.size > 0;
-}
-
-static void tally(struct column *column, cistern_text cell, uint64_t line)
-{
-    bool number = is_number(cell);
-
-    column->n_filled++;
-    column->n_numeric += number || is_dressed_number(cell);
-    if (!number && !column->text_line) {
-        column->text_line = line;
-        snprintf(column->text, sizeof column->text, "%.*s", CISTERN_QUOTE(cell));
-    }
 }
 
 static cistern_status study_columns(struct cistern_reader *reader, cistern_error *err)
@@ -296,22 +240,9 @@ static cistern_status study_columns(struct cistern_reader *reader, cistern_error
             cistern_text cell = cistern_csv_cell(&table->csv, i);
 
             if (is_metadata(table, i, cell))
-                tally(&table->columns[i], cell, reader->input.line);
+                cistern_column_tally(&table->columns[i], cell, reader->input.line);
         }
     }
-}
-
-/* A filter on numbers would silently find nothing in such a column. */
-static void note_spoilt_numbers(const struct cistern_reader *reader)
-{
-    const struct column *columns = ((const struct table *)reader->state)->columns;
-
-    for (size_t i = 0; i < reader->layout.n_columns; i++)
-        if (columns[i].text_line && 2 * columns[i].n_numeric >= columns[i].n_filled)
-            cistern_reader_note(reader, columns[i].text_line,
-                                "the column \"%.*s\" stays text, because \"%s\" is not a plain "
-                                "number such as 1234.5",
-                                CISTERN_QUOTE(reader->layout.columns[i]), columns[i].text);
 }
 
 static void gather_metadata(struct cistern_reader *reader, const cistern_text *cells)
@@ -322,10 +253,7 @@ static void gather_metadata(struct cistern_reader *reader, const cistern_text *c
         if (!is_metadata(table, i, cells[i]))
             continue;
         cistern_add_key(&reader->scratch, reader->layout.columns[i]);
-        if (table->columns[i].text_line || !is_number(cells[i])) /* The file may have grown. */
-            cistern_write_string(&reader->scratch, cells[i]);
-        else
-            cistern_buffer_append(&reader->scratch, cells[i].data, cells[i].size);
+        cistern_column_write(&table->columns[i], &reader->scratch, cells[i]);
     }
 }
 
@@ -333,13 +261,16 @@ static void gather_metadata(struct cistern_reader *reader, const cistern_text *c
 
 static cistern_status read_through_once(struct cistern_reader *reader, cistern_error *err)
 {
+    const struct table *table = reader->state;
+
     CISTERN_TRY(cistern_input_retain(&reader->input, err));
     CISTERN_TRY(read_header(reader, err));
     CISTERN_TRY(check_names_differ(reader, err));
     CISTERN_TRY(study_columns(reader, err));
-    note_spoilt_numbers(reader);
 
     size_t n_columns = reader->layout.n_columns;
+    for (size_t i = 0; i < n_columns; i++)
+        cistern_column_note(&table->columns[i], reader, reader->layout.columns[i]);
     CISTERN_TRY(cistern_input_rewind(&reader->input, err));
     CISTERN_TRY(read_header(reader, err));
     if (reader->layout.n_columns != n_columns)

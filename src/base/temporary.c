@@ -1,6 +1,7 @@
-#include "format/temporary.h"
+#include "base/temporary.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,14 +23,19 @@ cistern_status cistern_fail_temporary(cistern_error *err)
                         cistern_temporary_folder(), strerror(errno));
 }
 
-cistern_status cistern_temporary_file(int *fd, cistern_error *err)
+int cistern_unnamed_file(const char *folder)
 {
     char path[PATH_MAX];
 
-    snprintf(path, sizeof path, "%s/cistern-XXXXXX", cistern_temporary_folder());
-    *fd = mkstemp(path);
-    if (*fd < 0)
-        return cistern_fail_temporary(err);
-    unlink(path);
-    return CISTERN_OK;
+    snprintf(path, sizeof path, "%s/cistern-XXXXXX", folder);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+cistern_status cistern_temporary_file(int *fd, cistern_error *err)
+{
+    *fd = cistern_unnamed_file(cistern_temporary_folder());
+    return *fd < 0 ? cistern_fail_temporary(err) : CISTERN_OK;
 }
