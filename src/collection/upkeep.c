@@ -5,6 +5,9 @@
 #include "collection/catalog.h"
 #include "collection/merge_policy.h"
 
+/* A node follows a steady load in fits and starts. */
+static constexpr double NODE_PAUSE_SECONDS = 1.0;
+
 /* After a merge fails. */
 static constexpr double RETRY_SECONDS = 2.0;
 
@@ -161,9 +164,9 @@ static bool tend(struct cistern_collection *collection)
     pthread_mutex_lock(&collection->lock);
     double now = cistern_now();
     bool failed_before = collection->rest_until != 0;
-    enum cistern_merge_policy policy = now - collection->written_at > CISTERN_PAUSE_SECONDS
-                                           ? CISTERN_MERGE_QUIET
-                                           : CISTERN_MERGE_BUSY;
+    double pause = collection->db->cluster ? NODE_PAUSE_SECONDS : CISTERN_PAUSE_SECONDS;
+    enum cistern_merge_policy policy =
+        now - collection->written_at > pause ? CISTERN_MERGE_QUIET : CISTERN_MERGE_BUSY;
 
     if (now >= collection->rest_until &&
         cistern_choose_merge(&job, collection, collection->view->n_parts, policy))
