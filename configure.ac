@@ -23,7 +23,7 @@ AC_OPENMP
 AS_IF([test -z "$OPENMP_CFLAGS"], [AC_MSG_ERROR([a compiler with OpenMP is needed])])
 
 PKG_CHECK_MODULES([ENGINE], [OpenCL jansson libutf8proc libxxhash sqlite3])
-PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl libpq nettle zlib])
+PKG_CHECK_MODULES([PROGRAM], [libmicrohttpd libcurl libpq >= 14 nettle zlib])
 dnl libpq's headers have a folder of their own. Like the others, they are not ours to warn about.
 PROGRAM_CFLAGS=$(echo " $PROGRAM_CFLAGS" | sed 's/ -I/ -isystem /g')
 AC_CHECK_LIB([csv], [csv_parse], [PROGRAM_LIBS="$PROGRAM_LIBS -lcsv"],

@@ -17,4 +17,5 @@ libcluster_la_SOURCES = \
 	%D%/wire.h \
 	src/base/http_client.c src/base/http_client.h \
 	src/store/ledger.c src/store/ledger.h src/store/ledger_rows.c \
-	src/store/postgres.c src/store/postgres.h
+	src/store/postgres.c src/store/postgres.h \
+	src/store/statement.c src/store/statement.h

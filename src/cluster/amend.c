@@ -193,9 +193,10 @@ static cistern_status transact(struct transaction *transaction, cistern_error *e
     }
     cistern_status status = apply_all(transaction, err);
 
+    if (status == CISTERN_OK)
+        status = cistern_visit_commit(visit, err);
     transaction->refused = status != CISTERN_OK && status != CISTERN_EUNAVAILABLE;
     CISTERN_TRY(status);
-    CISTERN_TRY(cistern_visit_commit(visit, err));
     atomic_fetch_add(&collection->db->commits, 1);
     return CISTERN_OK;
 }

@@ -107,14 +107,28 @@ static struct cistern_head head_at(const struct cistern_session *session, int ro
     };
 }
 
-static cistern_status read_head(struct cistern_session *session, struct cistern_head *out,
-                                const char *name, cistern_error *err)
+static struct cistern_statement head_query(const char *name)
 {
-    CISTERN_TRY(cistern_session_query_usual(session, CISTERN_WITH(cistern_text_of(name)),
-                                            HEADS "WHERE name = $1", err));
+    return (struct cistern_statement){ HEADS "WHERE name = $1", { { cistern_text_of(name) } } };
+}
+
+/* The last of the statements is the name's head_query(). */
+static cistern_status read_head_last(struct cistern_session *session, struct cistern_head *out,
+                                     const char *name, const struct cistern_statement *statements,
+                                     size_t n, cistern_error *err)
+{
+    CISTERN_TRY(cistern_session_query_usual(session, statements, n, err));
     *out = cistern_session_rows(session) ? head_at(session, 0)
                                          : (struct cistern_head){ .name = name_of(name) };
     return CISTERN_OK;
+}
+
+static cistern_status read_head(struct cistern_session *session, struct cistern_head *out,
+                                const char *name, cistern_error *err)
+{
+    struct cistern_statement query = head_query(name);
+
+    return read_head_last(session, out, name, &query, 1, err);
 }
 
 cistern_status cistern_ledger_head(struct cistern_postgres *postgres, struct cistern_head *out,
@@ -221,23 +235,32 @@ cistern_status cistern_visit_begin(struct cistern_visit *visit, struct cistern_p
     enum cistern_lane lane = purpose == CISTERN_TO_READ     ? CISTERN_READING_LANE
                              : purpose == CISTERN_TO_STREAM ? CISTERN_STREAM_LANE
                                                             : CISTERN_LOCKING_LANE;
+    struct cistern_statement locking[] = {
+        { "BEGIN" },
+        { purpose == CISTERN_TO_HOLD ? "SELECT pg_advisory_xact_lock_shared($1::bigint)"
+                                     : "SELECT pg_advisory_xact_lock($1::bigint)",
+          { { CISTERN_BIGINT(XXH3_64bits(name, strlen(name)) >> 1) } } },
+        head_query(name),
+    };
+    struct cistern_statement reading[] = {
+        { "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY" },
+        head_query(name),
+    };
 
     *visit = (struct cistern_visit){};
     CISTERN_TRY(cistern_session_take(postgres, &visit->session, lane, err));
     if (lane == CISTERN_LOCKING_LANE)
-        CISTERN_TRY(cistern_session_run(
-            visit->session, err, "BEGIN; SELECT pg_advisory_xact_lock%s(%" PRIu64 "::bigint)",
-            purpose == CISTERN_TO_HOLD ? "_shared" : "", XXH3_64bits(name, strlen(name)) >> 1));
-    else
-        CISTERN_TRY(cistern_session_run(visit->session, err,
-                                        "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"));
-    return read_head(visit->session, &visit->head, name, err);
+        return read_head_last(visit->session, &visit->head, name, locking, CISTERN_COUNT(locking),
+                              err);
+    return read_head_last(visit->session, &visit->head, name, reading, CISTERN_COUNT(reading), err);
 }
 
 void cistern_visit_end(struct cistern_visit *visit)
 {
     cistern_session_give(visit->session);
     cistern_buffer_free(&visit->deleted);
+    for (size_t c = 0; c < CISTERN_ROW_COLUMNS; c++)
+        cistern_buffer_free(&visit->held[c]);
     visit->session = nullptr;
     visit->reading = false;
 }
@@ -287,12 +310,13 @@ cistern_status cistern_visit_log(struct cistern_visit *visit, struct cistern_buf
 {
     struct cistern_session *session = visit->session;
     uint64_t stamp = since.stamp;
-
-    CISTERN_TRY(cistern_session_query_usual(
-        session, CISTERN_WITH(CISTERN_BIGINT(since.collection), CISTERN_BIGINT(since.position)),
+    struct cistern_statement query = {
         "SELECT follows, stamp, deleted FROM cistern_log WHERE collection = $1 AND position > $2 "
         "ORDER BY position",
-        err));
+        { { CISTERN_BIGINT(since.collection), CISTERN_BIGINT(since.position) } },
+    };
+
+    CISTERN_TRY(cistern_session_query_usual(session, &query, 1, err));
     for (int row = 0;
          row < cistern_session_rows(session) && cistern_session_number(session, row, 0) == stamp;
          row++) {
@@ -384,33 +408,47 @@ cistern_status cistern_visit_teach(struct cistern_visit *visit, cistern_text cla
                         "UPDATE cistern_collections SET classifier = $1 WHERE name = $2", err);
 }
 
-static cistern_status write_log(struct cistern_visit *visit, cistern_error *err)
+static cistern_status log_and_commit(struct cistern_visit *visit, cistern_error *err)
 {
     const struct cistern_head *head = &visit->head;
     cistern_text deleted = { visit->deleted.size ? visit->deleted.data : "", visit->deleted.size };
+    char insert[160];
+    struct cistern_statement statements[] = {
+        { insert },
+        { "WITH head AS (UPDATE cistern_collections SET position = $1, count = $2, taught = $3,"
+          "  stamp = " NEW_STAMP " WHERE id = $4 RETURNING id, position, stamp) "
+          "INSERT INTO cistern_log SELECT id, position, $5::bigint, stamp, $6::bytea FROM head",
+          { { CISTERN_BIGINT(head->version.position + 1), CISTERN_BIGINT(head->count),
+              CISTERN_BIGINT(head->taught), CISTERN_BIGINT(head->version.collection),
+              CISTERN_BIGINT(head->version.stamp), deleted } } },
+        { "COMMIT" },
+    };
+    size_t first = visit->held->size ? 0 : 1;
 
-    if (visit->deleted.failed)
-        return cistern_no_memory(err);
-    return cistern_session_query_usual(
-        visit->session,
-        CISTERN_WITH(CISTERN_BIGINT(head->version.position + 1), CISTERN_BIGINT(head->count),
-                     CISTERN_BIGINT(head->taught), CISTERN_BIGINT(head->version.collection),
-                     CISTERN_BIGINT(head->version.stamp), deleted),
-        "WITH head AS (UPDATE cistern_collections SET position = $1, count = $2, taught = $3,"
-        "  stamp = " NEW_STAMP " WHERE id = $4 RETURNING id, position, stamp) "
-        "INSERT INTO cistern_log SELECT id, position, $5::bigint, stamp, $6::bytea FROM head",
-        err);
+    snprintf(insert, sizeof insert,
+             "INSERT INTO cistern_items_%" PRIu64 " VALUES (unnest($1::bigint[]),"
+             "  unnest($2::integer[]), unnest($3::bytea[]), unnest($4::bytea[]))",
+             head->version.collection);
+    for (size_t c = 0; c < CISTERN_ROW_COLUMNS; c++)
+        statements->parameters.values[c] =
+            (cistern_text){ visit->held[c].data, visit->held[c].size };
+    return cistern_session_query_usual(visit->session, statements + first,
+                                       CISTERN_COUNT(statements) - first, err);
 }
 
 cistern_status cistern_visit_commit(struct cistern_visit *visit, cistern_error *err)
 {
     cistern_error cause;
 
-    if (visit->changed)
-        CISTERN_TRY(write_log(visit, err));
+    if (visit->deleted.failed)
+        return cistern_no_memory(err);
 
-    cistern_status status = cistern_session_run(visit->session, &cause, "COMMIT");
+    cistern_status status = visit->changed ? log_and_commit(visit, &cause)
+                                           : cistern_session_run(visit->session, &cause, "COMMIT");
     if (status == CISTERN_OK)
         return CISTERN_OK;
-    return cistern_fail(err, status, "the write may or may not have been made: %s", cause.message);
+    return cistern_fail(err, status, "%s%s",
+                        status == CISTERN_EUNAVAILABLE ? "the write may or may not have been made: "
+                                                       : "",
+                        cause.message);
 }

@@ -8,7 +8,7 @@
 #define CISTERN_STORE_LEDGER_H
 
 #include "base/buffer.h"
-#include "store/postgres.h"
+#include "store/statement.h"
 #include "store/store.h"
 
 /* A collection as one commit left it. */
@@ -62,12 +62,17 @@ enum cistern_purpose {
     CISTERN_TO_WRITE
 };
 
+enum {
+    CISTERN_ROW_COLUMNS = 4
+};
+
 struct cistern_visit {
     struct cistern_session *session;
     struct cistern_head head; /* With the visit's own changes, but for the stamp. */
     bool reading;             /* A selection has more rows. */
     bool changed;
-    struct cistern_buffer deleted; /* Keys, for the log. */
+    struct cistern_buffer deleted;                   /* Keys, for the log. */
+    struct cistern_buffer held[CISTERN_ROW_COLUMNS]; /* Arrays of rows for the commit to insert. */
 };
 
 /* End the visit whether or not this succeeds. That undoes what is not committed. */
@@ -120,12 +125,13 @@ cistern_status cistern_visit_teach(struct cistern_visit *visit, cistern_text cla
 cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_selection selection,
                                     cistern_error *err);
 
-/* The ids must be distinct, and not stored. */
+/* The last change before the commit, which may be the one to refuse it. There is at least one item,
+ * and their ids are distinct and not stored. */
 typedef cistern_item cistern_item_reader(const void *context, size_t i);
 cistern_status cistern_visit_put(struct cistern_visit *visit, size_t n, cistern_item_reader *read,
                                  const void *context, cistern_error *err);
 
-/* Durable when it returns. */
+/* Durable when it returns. Only CISTERN_EUNAVAILABLE leaves it in doubt. */
 cistern_status cistern_visit_commit(struct cistern_visit *visit, cistern_error *err);
 
 #endif

@@ -13,6 +13,7 @@
 enum {
     BYTEA_OID = 17,
     BIGINT_OID = 20,
+    INTEGER_OID = 23,
     SHARD_SEED = 7411,
     COPY_BYTES = 64 << 10,
     DELETED_AT_ONCE = 1 << 14,
@@ -38,14 +39,22 @@ static void put_bytes(struct cistern_buffer *out, cistern_text bytes)
     cistern_buffer_append(out, bytes.data, bytes.size);
 }
 
-static struct cistern_buffer array_of(struct cistern_selection selection)
+/* The elements follow, in the same form as the fields of a COPY. */
+static struct cistern_buffer begin_array(Oid type, size_t n)
 {
     /* Dimensions, flags, the type, the length and the first index. */
-    const uint64_t header[] = { 1, 0, selection.ids ? BYTEA_OID : BIGINT_OID, selection.n, 1 };
+    const uint64_t header[] = { 1, 0, type, n, 1 };
     struct cistern_buffer out = {};
 
     for (size_t i = 0; i < CISTERN_COUNT(header); i++)
         put_big_endian(&out, header[i], 4);
+    return out;
+}
+
+static struct cistern_buffer array_of(struct cistern_selection selection)
+{
+    struct cistern_buffer out = begin_array(selection.ids ? BYTEA_OID : BIGINT_OID, selection.n);
+
     for (size_t i = 0; i < selection.n; i++)
         if (selection.ids)
             put_bytes(&out, selection.ids[i]);
@@ -171,12 +180,16 @@ cistern_status cistern_visit_delete(struct cistern_visit *visit, struct cistern_
     return CISTERN_OK;
 }
 
-static void put_row(struct cistern_buffer *out, uint64_t key, const cistern_item *item)
+/* Column c goes to columns[c * step], so with a step of 0 they follow each other. */
+static void put_row(struct cistern_buffer *columns, size_t step, uint64_t key,
+                    const cistern_item *item)
 {
-    put_big_endian(out, 4, 2);
-    put_number(out, key, 8);
-    put_number(out, XXH3_64bits_withSeed(item->id.data, item->id.size, SHARD_SEED) >> 33, 4);
-    put_bytes(out, item->id);
+    struct cistern_buffer *out = &columns[3 * step];
+
+    put_number(columns, key, 8);
+    put_number(&columns[step], XXH3_64bits_withSeed(item->id.data, item->id.size, SHARD_SEED) >> 33,
+               4);
+    put_bytes(&columns[2 * step], item->id);
     put_big_endian(out, 0, 4);
 
     size_t start = out->size;
@@ -200,7 +213,8 @@ static cistern_status copy_rows(struct cistern_visit *visit, struct cistern_buff
     for (size_t i = 0; i < n; i++) {
         cistern_item item = read(context, i);
 
-        put_row(out, ++visit->head.version.position, &item);
+        put_big_endian(out, CISTERN_ROW_COLUMNS, 2);
+        put_row(out, 0, visit->head.version.position + 1 + i, &item);
         if (i + 1 == n)
             put_big_endian(out, UINT16_MAX, 2);
         if (out->failed)
@@ -211,17 +225,42 @@ static cistern_status copy_rows(struct cistern_visit *visit, struct cistern_buff
             cistern_buffer_clear(out);
         }
     }
-    visit->head.count += n;
-    visit->changed = true;
     return cistern_session_copy(visit->session, (cistern_text){}, err);
+}
+
+/* A COPY takes two round trips, so a few rows wait for the commit's. False if these are not few. */
+static bool hold_rows(struct cistern_visit *visit, size_t n, cistern_item_reader *read,
+                      const void *context)
+{
+    static const Oid types[CISTERN_ROW_COLUMNS] = { BIGINT_OID, INTEGER_OID, BYTEA_OID, BYTEA_OID };
+    struct cistern_buffer *held = visit->held, *records = &held[CISTERN_ROW_COLUMNS - 1];
+    bool few = true;
+
+    for (size_t c = 0; c < CISTERN_ROW_COLUMNS; c++)
+        held[c] = begin_array(types[c], n);
+    for (size_t i = 0; i < n && (few = records->size < COPY_BYTES); i++) {
+        cistern_item item = read(context, i);
+
+        put_row(held, 1, visit->head.version.position + 1 + i, &item);
+    }
+    for (size_t c = 0; c < CISTERN_ROW_COLUMNS; c++)
+        few &= !held[c].failed;
+    for (size_t c = 0; c < CISTERN_ROW_COLUMNS && !few; c++)
+        cistern_buffer_free(&held[c]);
+    return few;
 }
 
 cistern_status cistern_visit_put(struct cistern_visit *visit, size_t n, cistern_item_reader *read,
                                  const void *context, cistern_error *err)
 {
     struct cistern_buffer out = {};
-    cistern_status status = n ? copy_rows(visit, &out, n, read, context, err) : CISTERN_OK;
+    cistern_status status = hold_rows(visit, n, read, context)
+                                ? CISTERN_OK
+                                : copy_rows(visit, &out, n, read, context, err);
 
+    visit->head.version.position += n;
+    visit->head.count += n;
+    visit->changed = true;
     cistern_buffer_free(&out);
     return status;
 }

@@ -1,23 +1,18 @@
 #include "store/postgres.h"
 
-#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/util.h"
 
 enum {
-    LONGEST_SQL = 2048,
-    NAME_BYTES = 17,
     LONGEST_PULSE_SECONDS = 10
 };
 
@@ -27,12 +22,15 @@ static const unsigned lane_sizes[CISTERN_N_LANES] = {
 };
 
 /* Every statement has an index that suits it, and a new table has no statistics to say so. A load
- * or an export may rightly outlast a timeout that the database sets for other programs. */
+ * or an export may rightly outlast a timeout that the database sets for other programs; which
+ * there are depends on its version. */
 static const char session_settings[] =
     "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;"
     "SET max_parallel_workers_per_gather = 0; SET default_transaction_isolation = 'read committed';"
     "SET plan_cache_mode = force_generic_plan;"
-    "SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;"
+    "SELECT set_config(name, '0', false) FROM unnest('{statement_timeout, lock_timeout,"
+    "  transaction_timeout, idle_in_transaction_session_timeout, idle_session_timeout}'::text[])"
+    "  name WHERE current_setting(name, true) IS NOT NULL;"
     "SELECT set_config('synchronous_commit', 'on', false) "
     "WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -88,7 +86,8 @@ static cistern_status failure(const struct cistern_session *session, cistern_err
                         (int)strcspn(why, "\n"), why);
 }
 
-static cistern_status keep(struct cistern_session *session, PGresult *result, cistern_error *err)
+cistern_status cistern_session_keep(struct cistern_session *session, PGresult *result,
+                                    cistern_error *err)
 {
     ExecStatusType kind = PQresultStatus(result);
 
@@ -156,7 +155,7 @@ static void ignore_notice(void *, const char *)
 }
 
 /* The URL overrides what comes before it. A standby is passed over, as it may be behind. */
-static cistern_status reconnect(struct cistern_session *session, cistern_error *err)
+cistern_status cistern_session_reconnect(struct cistern_session *session, cistern_error *err)
 {
     static const char *const keys[] = {
         "connect_timeout",      "tcp_user_timeout", "keepalives_idle",  "keepalives_interval",
@@ -175,7 +174,7 @@ static cistern_status reconnect(struct cistern_session *session, cistern_error *
         return failure(session, err);
     show_watcher(session, fcntl(PQsocket(session->connection), F_DUPFD_CLOEXEC, 0));
     PQsetNoticeProcessor(session->connection, ignore_notice, nullptr);
-    return keep(session, PQexec(session->connection, session_settings), err);
+    return cistern_session_keep(session, PQexec(session->connection, session_settings), err);
 }
 
 /* The library would take the rest of such a password for a host, port or database, and quote it. */
@@ -285,18 +284,26 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
     return CISTERN_OK;
 }
 
+/* False if the connection cannot serve again. The next user reads the answer to a ROLLBACK. */
+static bool wind_up(PGconn *connection)
+{
+    PGTransactionStatusType state = PQtransactionStatus(connection);
+
+    if (PQpipelineStatus(connection) != PQ_PIPELINE_OFF)
+        return false;
+    return state == PQTRANS_INTRANS || state == PQTRANS_INERROR
+               ? PQsendQuery(connection, "ROLLBACK")
+               : state == PQTRANS_IDLE;
+}
+
 void cistern_session_give(struct cistern_session *session)
 {
     if (!session)
         return;
     struct cistern_postgres *postgres = session->postgres;
     struct lane *lane = &postgres->lanes[session->lane];
-    PGTransactionStatusType state = PQtransactionStatus(session->connection);
 
-    if (state == PQTRANS_INTRANS || state == PQTRANS_INERROR)
-        PQclear(PQexec(session->connection, "ROLLBACK"));
-    if (PQtransactionStatus(session->connection) != PQTRANS_IDLE ||
-        session->lane == CISTERN_STREAM_LANE)
+    if (session->lane == CISTERN_STREAM_LANE || !wind_up(session->connection))
         disconnect(session);
     PQclear(session->result);
     session->result = nullptr;
@@ -307,182 +314,4 @@ void cistern_session_give(struct cistern_session *session)
     lane->n_taken--;
     pthread_cond_signal(&lane->given);
     pthread_mutex_unlock(&postgres->lock);
-}
-
-/* ---- Statements ---- */
-
-enum manner {
-    SCRIPT,
-    QUERY,
-    USUAL,
-    STREAM
-};
-
-/* Makes sure that the connection has the statement, under `name`. */
-static cistern_status prepare(struct cistern_session *session, char name[NAME_BYTES],
-                              const char *sql, cistern_error *err)
-{
-    uint64_t hash = XXH3_64bits(sql, strlen(sql));
-
-    snprintf(name, NAME_BYTES, "%" PRIx64, hash);
-    for (size_t i = 0; i < session->n_prepared; i++)
-        if (session->prepared[i] == hash)
-            return CISTERN_OK;
-    if (session->n_prepared == CISTERN_COUNT(session->prepared)) {
-        CISTERN_TRY(keep(session, PQexec(session->connection, "DEALLOCATE ALL"), err));
-        session->n_prepared = 0;
-    }
-    CISTERN_TRY(keep(session, PQprepare(session->connection, name, sql, 0, nullptr), err));
-    session->prepared[session->n_prepared++] = hash;
-    return CISTERN_OK;
-}
-
-static cistern_status execute(struct cistern_session *session, enum manner manner, const char *sql,
-                              struct cistern_parameters parameters, cistern_error *err)
-{
-    static const int binary[] = { 1, 1, 1, 1, 1, 1 };
-    PGconn *connection = session->connection;
-    const char *values[CISTERN_COUNT(binary)];
-    char name[NAME_BYTES];
-    int sizes[CISTERN_COUNT(binary)], n = 0;
-
-    for (; n < (int)CISTERN_COUNT(binary) && parameters.values[n].data; n++) {
-        if (parameters.values[n].size >= 1 << 30)
-            return cistern_fail(err, CISTERN_EINVAL,
-                                "PostgreSQL takes under 1 GiB in a value; change less at a time");
-        values[n] = parameters.values[n].data;
-        sizes[n] = (int)parameters.values[n].size;
-    }
-    switch (manner) {
-    case SCRIPT:
-        return keep(session, PQexec(connection, sql), err);
-    case QUERY:
-        return keep(session, PQexecParams(connection, sql, n, nullptr, values, sizes, binary, 1),
-                    err);
-    case USUAL:
-        CISTERN_TRY(prepare(session, name, sql, err));
-        return keep(session, PQexecPrepared(connection, name, n, values, sizes, binary, 1), err);
-    default:
-        CISTERN_TRY(prepare(session, name, sql, err));
-        return PQsendQueryPrepared(connection, name, n, values, sizes, binary, 1) &&
-                       PQsetSingleRowMode(connection)
-                   ? CISTERN_OK
-                   : failure(session, err);
-    }
-}
-
-static cistern_status submit(struct cistern_session *session, enum manner manner, const char *sql,
-                             struct cistern_parameters parameters, cistern_error *err)
-{
-    bool first = !session->used;
-
-    session->used = true;
-    if (session->connection || !first) {
-        cistern_status status = execute(session, manner, sql, parameters, err);
-
-        if (!first || PQstatus(session->connection) == CONNECTION_OK)
-            return status;
-    }
-    CISTERN_TRY(reconnect(session, err));
-    return execute(session, manner, sql, parameters, err);
-}
-
-#define FORMAT_SQL(sql, format)                                                                    \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-                                                                                                   \
-        va_start(arguments, format);                                                               \
-        vsnprintf(sql, sizeof(sql), format, arguments);                                            \
-        va_end(arguments);                                                                         \
-    } while (0)
-
-cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
-                                   const char *format, ...)
-{
-    char sql[LONGEST_SQL];
-
-    FORMAT_SQL(sql, format);
-    return submit(session, SCRIPT, sql, CISTERN_WITH({ 0 }), err);
-}
-
-cistern_status cistern_session_query(struct cistern_session *session,
-                                     struct cistern_parameters parameters, cistern_error *err,
-                                     const char *format, ...)
-{
-    char sql[LONGEST_SQL];
-
-    FORMAT_SQL(sql, format);
-    return submit(session, QUERY, sql, parameters, err);
-}
-
-cistern_status cistern_session_query_usual(struct cistern_session *session,
-                                           struct cistern_parameters parameters, const char *sql,
-                                           cistern_error *err)
-{
-    return submit(session, USUAL, sql, parameters, err);
-}
-
-cistern_status cistern_session_stream(struct cistern_session *session,
-                                      struct cistern_parameters parameters, cistern_error *err,
-                                      const char *format, ...)
-{
-    char sql[LONGEST_SQL];
-
-    FORMAT_SQL(sql, format);
-    return submit(session, STREAM, sql, parameters, err);
-}
-
-/* The connection takes no other statement until the library has given a NULL. */
-static void drain(struct cistern_session *session)
-{
-    for (PGresult *result; (result = PQgetResult(session->connection));)
-        PQclear(result);
-}
-
-cistern_status cistern_session_next(struct cistern_session *session, bool *has_row,
-                                    cistern_error *err)
-{
-    cistern_status status = keep(session, PQgetResult(session->connection), err);
-
-    *has_row = PQresultStatus(session->result) == PGRES_SINGLE_TUPLE;
-    if (!*has_row)
-        drain(session);
-    return status;
-}
-
-cistern_status cistern_session_copy(struct cistern_session *session, cistern_text piece,
-                                    cistern_error *err)
-{
-    PGconn *connection = session->connection;
-    int sent = piece.data ? PQputCopyData(connection, piece.data, (int)piece.size)
-                          : PQputCopyEnd(connection, nullptr);
-
-    if (sent != 1)
-        return failure(session, err);
-    return piece.data ? CISTERN_OK : cistern_session_next(session, &(bool){}, err);
-}
-
-/* ---- Results ---- */
-
-int cistern_session_rows(const struct cistern_session *session)
-{
-    return PQntuples(session->result);
-}
-
-cistern_text cistern_session_bytes(const struct cistern_session *session, int row, int column)
-{
-    if (PQgetisnull(session->result, row, column))
-        return (cistern_text){};
-    return (cistern_text){ PQgetvalue(session->result, row, column),
-                           (size_t)PQgetlength(session->result, row, column) };
-}
-
-uint64_t cistern_session_number(const struct cistern_session *session, int row, int column)
-{
-    cistern_text bytes = cistern_session_bytes(session, row, column);
-    uint64_t number = 0;
-
-    if (bytes.size == sizeof number)
-        memcpy(&number, bytes.data, sizeof number);
-    return be64toh(number);
 }

@@ -3,7 +3,6 @@
 #ifndef CISTERN_STORE_POSTGRES_H
 #define CISTERN_STORE_POSTGRES_H
 
-#include <endian.h>
 #include <libpq-fe.h>
 
 #include "base/error.h"
@@ -46,45 +45,10 @@ cistern_status cistern_session_take(struct cistern_postgres *postgres, struct ci
                                     enum cistern_lane lane, cistern_error *err);
 void cistern_session_give(struct cistern_session *session);
 
-/* Numbers may be formatted into the SQL. All else goes in parameters, in binary. */
-struct cistern_parameters {
-    cistern_text values[6]; /* Up to the first that is absent. */
-};
+cistern_status cistern_session_reconnect(struct cistern_session *session, cistern_error *err);
 
-#define CISTERN_WITH(...) ((struct cistern_parameters){ { __VA_ARGS__ } })
-
-#define CISTERN_BIGINT(number) { (const char *)&(uint64_t){ htobe64(number) }, sizeof(uint64_t) }
-
-/* Any number of statements, whose results are not kept. */
-[[gnu::format(printf, 3, 4)]]
-cistern_status cistern_session_run(struct cistern_session *session, cistern_error *err,
-                                   const char *format, ...);
-[[gnu::format(printf, 4, 5)]]
-cistern_status cistern_session_query(struct cistern_session *session,
-                                     struct cistern_parameters parameters, cistern_error *err,
-                                     const char *format, ...);
-
-/* For a statement that comes again and again. It is planned once a connection. */
-cistern_status cistern_session_query_usual(struct cistern_session *session,
-                                           struct cistern_parameters parameters, const char *sql,
-                                           cistern_error *err);
-
-/* Likewise, but starts a query whose rows come one at a time, each as row 0 of the result. */
-[[gnu::format(printf, 4, 5)]]
-cistern_status cistern_session_stream(struct cistern_session *session,
-                                      struct cistern_parameters parameters, cistern_error *err,
-                                      const char *format, ...);
-cistern_status cistern_session_next(struct cistern_session *session, bool *has_row,
+/* Makes `result` the session's, and fails if it is a failure. NULL stands for the connection's. */
+cistern_status cistern_session_keep(struct cistern_session *session, PGresult *result,
                                     cistern_error *err);
-
-/* The data of a COPY FROM STDIN that has been run. An absent piece ends it. */
-cistern_status cistern_session_copy(struct cistern_session *session, cistern_text piece,
-                                    cistern_error *err);
-
-int cistern_session_rows(const struct cistern_session *session);
-
-/* NULL gives an absent value, and 0. The number's column must be a bigint. */
-cistern_text cistern_session_bytes(const struct cistern_session *session, int row, int column);
-uint64_t cistern_session_number(const struct cistern_session *session, int row, int column);
 
 #endif
