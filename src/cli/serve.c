@@ -67,6 +67,15 @@ static void read_shard(struct cistern_node_options *node, const char *text)
     node->n_shards = (uint32_t)n_shards;
 }
 
+/* Anyone can list a process's arguments, and the store's URL may hold a password. */
+static const char *take_out_of_sight(char copy[PATH_MAX], const char *argument)
+{
+    if (snprintf(copy, PATH_MAX, "%s", argument) >= PATH_MAX)
+        return argument;
+    memset((char *)argument, '*', strlen(argument));
+    return copy;
+}
+
 static void check_node(struct cistern_node_options *node, const char *shard,
                        const struct server_options *server)
 {
@@ -206,14 +215,16 @@ static enum cli_exit run(struct cli_arguments arguments)
         { "log-requests", nullptr, "log a line for every request", .flag = &server.log_requests },
         {},
     };
-    char path[PATH_MAX];
+    char path[PATH_MAX], store[PATH_MAX];
 
     cli_parse(&cli_serve, options, arguments);
     check_node(&daemon.node, shard, &server);
-    if (daemon.node.store)
+    if (daemon.node.store) {
+        daemon.node.store = take_out_of_sight(store, daemon.node.store);
         daemon.engine.data = nullptr;
-    else if (!daemon.engine.data)
+    } else if (!daemon.engine.data) {
         daemon.engine.data = default_data(path);
+    }
     return run_daemon(&daemon, &server);
 }
 

@@ -285,6 +285,13 @@ load cluster
     expect_refusal_to_start 'format 99' --store "$STORE"
 }
 
+@test "a running node does not show the password among its arguments" {
+    use_store hidden
+    node a 0/1 --store "$STORE"
+    [[ $(tr '\0' ' ' <"/proc/${PIDS[a]}/cmdline") == *' --store ***'* ]]
+    ! grep --quiet --file "$POSTGRES/password" "/proc/${PIDS[a]}/cmdline" || false
+}
+
 @test "statistics cover more than one node could hold, and a write past all memory is refused" {
     need_time
     node a 0/4 --max-memory 48M
