@@ -13,8 +13,9 @@
 #include "cluster/wire.h"
 #include "mix.h"
 
-#define LEAST_PATIENCE                                                                             \
-    0.05 /* Seconds before a replica is asked too; more after a long own answer. */
+/* Seconds before a replica is asked too; more after a long own answer. */
+static constexpr double LEAST_PATIENCE = 0.05;
+
 /* For a node without a heartbeat, which may be about to resume. */
 static constexpr double GRACE_SECONDS = 1.0;
 

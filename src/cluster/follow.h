@@ -7,9 +7,9 @@
 /* Every collection in a node's catalog has one. */
 struct cistern_follower {
     pthread_mutex_t lock;
-    struct cistern_version
-        version; /* Its deletes are done, and its rows below `next_key` are in. */
-    bool whole;  /* All its rows are. */
+    /* Its deletes are done, and its rows below `next_key` are in. If `whole`, all its rows are. */
+    struct cistern_version version;
+    bool whole;
 
     atomic_bool loaded;             /* It has been whole. */
     atomic_size_t row_bytes;        /* Not 0 once the share has been found too large. */

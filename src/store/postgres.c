@@ -43,8 +43,8 @@ struct cistern_postgres {
     pthread_mutex_t lock; /* Guards what follows, and the sessions' sockets. */
     pthread_cond_t close_asked;
     bool closing;
-    unsigned
-        pulse_seconds; /* Counted, so that a pause of this process is not blamed on the server. */
+    /* Counted, so that a pause of this process is not blamed on the server. */
+    unsigned pulse_seconds;
     struct cistern_session *sessions;
     struct lane {
         pthread_cond_t given;
