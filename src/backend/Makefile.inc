@@ -1,6 +1,7 @@
 libengine_la_SOURCES += %D%/backend.c %D%/backend.h %D%/devices.c %D%/devices.h
+libengine_la_SOURCES += %D%/custody.h %D%/dispatch.c %D%/lodging.c
 libengine_la_SOURCES += %D%/opencl.c %D%/opencl.h %D%/self_test.c
-libengine_la_SOURCES += %D%/steps.h %D%/hash_step.c %D%/train_step.c
+libengine_la_SOURCES += %D%/steps.h %D%/hash_cpu.c %D%/hash_step.c %D%/train_step.c
 libengine_la_SOURCES += %D%/errand.c %D%/errand.h %D%/resident.c %D%/resident.h cl/quest.h
 libengine_la_SOURCES += %D%/trip.c %D%/cells_step.c %D%/postings_step.c %D%/search_exam.c
 libengine_la_SOURCES += %D%/forest_step.c %D%/forest_step.h %D%/forest_exam.c

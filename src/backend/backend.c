@@ -1,48 +1,9 @@
-/* Decides where each batch runs, and gives up a device that fails.
- *
- * `lock` covers the device, and is held for one step. A device that was asked for by name takes
- * every batch, so callers queue for it. One that "auto" found gets only long batches, and none
- * while it is hashing. A weak GPU shows itself by losing time on hashing, and then gets no more of
- * that.
- *
- * A search holds `lock` only while it queues its work, and waits for the results in a berth, whose
- * lock it takes first. With two berths, the device always has its next trip. */
-#include "backend/backend.h"
-
-#include <pthread.h>
+/* Chooses a device, lends it for one step at a time, and gives it up if it fails. */
 #include <stdlib.h>
 
+#include "backend/custody.h"
 #include "backend/devices.h"
-#include "backend/forest_step.h"
 #include "backend/steps.h"
-
-/* Seconds of work for the CPU. With less, a GPU's gain is lost in launches and waiting. */
-static constexpr double WORTH_A_TRIP = 0.001;
-
-/* Seconds that a GPU may lose in all, before "auto" stops using it. */
-static constexpr double PATIENCE = 0.25;
-
-struct berth {
-    pthread_mutex_t lock;
-    struct cistern_lane lane;
-};
-
-struct cistern_backend {
-    struct cistern_log log;
-    bool automatic;
-    cistern_device device;
-    atomic_bool usable, outrun, hashing;
-    atomic_uint_fast64_t cpu_batches, opencl_batches, fallbacks;
-
-    pthread_mutex_t lock;
-    struct cistern_opencl cl;
-    struct cistern_resident *residents;
-    double taken_at, seconds_saved;
-
-    struct berth berths[2];
-    atomic_size_t n_trips;
-    struct cistern_combiner sharing;
-};
 
 /* Frees the residents whose segments are gone. Once the device is given up, all are emptied. */
 static void sweep_residents(struct cistern_backend *backend)
@@ -193,8 +154,7 @@ void cistern_backend_describe(struct cistern_backend *backend, cistern_info *inf
     info->device_memory = backend->cl.held;
 }
 
-/* True if the caller now has the device, until release_device(). */
-static bool claim_device(struct cistern_backend *backend, bool wait)
+bool cistern_claim_device(struct cistern_backend *backend, bool wait)
 {
     if (!backend->usable ||
         (wait ? pthread_mutex_lock : pthread_mutex_trylock)(&backend->lock) != 0)
@@ -205,8 +165,7 @@ static bool claim_device(struct cistern_backend *backend, bool wait)
     return false;
 }
 
-/* True if the device did its step. */
-static bool release_device(struct cistern_backend *backend)
+bool cistern_release_device(struct cistern_backend *backend)
 {
     bool ok = cistern_opencl_ok(&backend->cl);
 
@@ -225,232 +184,4 @@ static bool release_device(struct cistern_backend *backend)
 void cistern_backend_count_batch(struct cistern_backend *backend, bool on_device)
 {
     atomic_fetch_add(on_device ? &backend->opencl_batches : &backend->cpu_batches, 1);
-}
-
-/* ---- Hashing and training ---- */
-
-static bool take_device(struct cistern_backend *backend)
-{
-    if (!claim_device(backend, !backend->automatic))
-        return false;
-    backend->taken_at = cistern_now();
-    backend->hashing = true;
-    return true;
-}
-
-/* Ends a step that the CPU would have done in about `cpu_seconds`. */
-static bool leave_device(struct cistern_backend *backend, double cpu_seconds)
-{
-    backend->hashing = false;
-    backend->seconds_saved += cpu_seconds - (cistern_now() - backend->taken_at);
-    if (cistern_opencl_ok(&backend->cl) && backend->automatic &&
-        backend->seconds_saved < -PATIENCE && !atomic_exchange(&backend->outrun, true))
-        cistern_log(&backend->log,
-                    "the OpenCL device %s is slower than the CPU; hashing on the CPU from now on",
-                    backend->device.name);
-    return release_device(backend);
-}
-
-static bool wants_device(const struct cistern_backend *backend, const struct cistern_batch *batch)
-{
-    if (!backend->usable || batch->points->n == 0)
-        return false;
-    return !backend->automatic || (!backend->outrun && cistern_cpu_seconds(batch) > WORTH_A_TRIP);
-}
-
-cistern_status cistern_backend_hash_batch(struct cistern_backend *backend, bool *on_device,
-                                          const struct cistern_batch *batch, cistern_error *err)
-{
-    bool done = false;
-
-    if (wants_device(backend, batch) && take_device(backend)) {
-        cistern_status status = cistern_hash_on_device(&backend->cl, batch, err);
-
-        done = leave_device(backend, cistern_cpu_seconds(batch));
-        CISTERN_TRY(status);
-    }
-    if (!done)
-        CISTERN_TRY(cistern_hash_on_cpu(batch, err));
-    cistern_backend_count_batch(backend, done);
-    if (on_device)
-        *on_device = done;
-    return CISTERN_OK;
-}
-
-cistern_status cistern_backend_hash(struct cistern_backend *backend, uint32_t *keys,
-                                    bool *on_device, const struct cistern_model *model,
-                                    const struct cistern_points *points, struct cistern_team *team,
-                                    cistern_error *err)
-{
-    return cistern_backend_hash_batch(backend, on_device,
-                                      &(struct cistern_batch){ keys, model, points, team }, err);
-}
-
-struct visit {
-    struct cistern_backend *backend;
-    struct cistern_team *team;
-    struct cistern_device_sample sample;
-};
-
-/* Inhibition is hashing the sample. */
-static bool offer_inhibit(void *context, const struct cistern_lesson *lesson)
-{
-    struct visit *visit = context;
-    struct cistern_points rows = { .n = lesson->n, .dim = lesson->model->shape.dim };
-    struct cistern_batch batch = { nullptr, lesson->model, &rows, visit->team };
-
-    if (!wants_device(visit->backend, &batch) || !take_device(visit->backend))
-        return false;
-    cistern_inhibit_on_device(&visit->sample, lesson);
-    return leave_device(visit->backend, cistern_cpu_seconds(&batch));
-}
-
-/* Adding up reads each code once and is soon done, so "auto" leaves it to the CPU. */
-static bool offer_add_up(void *context, const struct cistern_lesson *lesson)
-{
-    struct visit *visit = context;
-
-    if (visit->backend->automatic || !take_device(visit->backend))
-        return false;
-    cistern_add_up_on_device(&visit->sample, lesson);
-    return leave_device(visit->backend, 0);
-}
-
-cistern_status cistern_backend_train(struct cistern_backend *backend, struct cistern_model *model,
-                                     const struct cistern_points *points, struct cistern_team *team,
-                                     cistern_error *err)
-{
-    struct visit visit = { backend, team, { .cl = &backend->cl } };
-    struct cistern_tutor tutor = { offer_inhibit, offer_add_up, &visit };
-    struct cistern_training training = { model, points, team, &tutor };
-    cistern_status status = cistern_model_train(&training, err);
-
-    cistern_device_sample_release(&visit.sample); /* Releasing memory is safe without the lock. */
-    return status;
-}
-
-/* For a core to take one row of a bag through all the levels of its tree. */
-static constexpr double SECONDS_A_MEMBER = 150e-9;
-
-static bool wants_nursery(const struct cistern_backend *backend,
-                          const struct cistern_nursery *nursery)
-{
-    const struct cistern_planting *planting = nursery->planting;
-    double cpu_seconds = SECONDS_A_MEMBER * planting->bag * planting->model->index.tables /
-                         cistern_team_size(planting->team);
-
-    /* Each level is a trip. */
-    return backend->usable && cistern_nursery_fits(nursery) &&
-           (!backend->automatic || (!backend->outrun && cpu_seconds > 10 * WORTH_A_TRIP));
-}
-
-cistern_status cistern_backend_plant(struct cistern_backend *backend,
-                                     struct cistern_planting *planting, bool *on_device,
-                                     cistern_error *err)
-{
-    struct cistern_nursery nursery = { &backend->cl, planting };
-    cistern_status status = cistern_planting_begin(planting, err);
-    bool going = status == CISTERN_OK && wants_nursery(backend, &nursery);
-
-    while (going && !cistern_nursery_done(&nursery) && (going = claim_device(backend, true))) {
-        status = cistern_nursery_step(&nursery, err);
-        going = release_device(backend) && status == CISTERN_OK;
-    }
-    cistern_nursery_release(&nursery);
-    CISTERN_TRY(status);
-    if (!going)
-        CISTERN_TRY(cistern_grow_on_cpu(planting, err));
-    cistern_backend_count_batch(backend, going);
-    *on_device = going;
-    return cistern_planting_finish(planting, err);
-}
-
-/* ---- Searching ---- */
-
-enum cistern_policy cistern_backend_policy(const struct cistern_backend *backend)
-{
-    if (!backend->usable || (backend->automatic && backend->hashing))
-        return CISTERN_NO_DEVICE;
-    return backend->automatic ? CISTERN_WHERE_IT_PAYS : CISTERN_EVERY_BATCH;
-}
-
-bool cistern_backend_lodge(struct cistern_backend *backend, struct cistern_lodging *lodging,
-                           const struct cistern_indexes *indexes, struct cistern_team *team)
-{
-    if (lodging->resident)
-        return true;
-    if (!claim_device(backend, true))
-        return false;
-    struct cistern_resident *resident = lodging->resident ? nullptr : calloc(1, sizeof *resident);
-
-    if (resident) {
-        resident->later = backend->residents;
-        backend->residents = resident;
-        resident->abandoned = !cistern_resident_upload(&backend->cl, resident, indexes, team);
-        if (!resident->abandoned) {
-            lodging->backend = backend;
-            lodging->resident = resident;
-        }
-    }
-    return release_device(backend) && lodging->resident;
-}
-
-void cistern_lodging_end(struct cistern_lodging *lodging)
-{
-    if (!lodging->resident)
-        return;
-    lodging->resident->abandoned = true;
-    if (claim_device(lodging->backend, false))
-        release_device(lodging->backend);
-}
-
-size_t cistern_lodging_capacity(const struct cistern_lodging *lodging)
-{
-    return lodging->resident ? lodging->resident->most_queries : 0;
-}
-
-static void travel(struct cistern_backend *backend, struct cistern_trip *trip)
-{
-    struct berth *berth = &backend->berths[backend->n_trips++ % CISTERN_COUNT(backend->berths)];
-
-    pthread_mutex_lock(&berth->lock);
-    if (claim_device(backend, true)) {
-        cistern_trip_start(trip, &backend->cl, &berth->lane);
-        release_device(backend);
-    }
-    cl_int code = cistern_event_wait(&berth->lane.done);
-
-    if (code != CL_SUCCESS && claim_device(backend, true)) {
-        cistern_opencl_waited(&backend->cl, code);
-        release_device(backend);
-    }
-    if (backend->usable)
-        cistern_trip_end(trip, &berth->lane);
-    pthread_mutex_unlock(&berth->lock);
-}
-
-static void travel_together(void *backend, struct cistern_turn *turns)
-{
-    for (; turns; turns = turns->next) {
-        if (((struct cistern_errand *)turns)->booked)
-            continue;
-        struct cistern_trip trip = cistern_trip_for((struct cistern_errand *)turns);
-
-        for (struct cistern_turn *other = turns->next; other; other = other->next)
-            cistern_trip_invite(&trip, (struct cistern_errand *)other);
-        travel(backend, &trip);
-    }
-}
-
-/* A trip's fixed cost matters only to small errands. Those that come during one share the next. */
-void cistern_lodging_run(const struct cistern_lodging *lodging, struct cistern_errand *errand)
-{
-    if (!errand->asked)
-        return;
-    errand->resident = lodging->resident;
-    if (errand->n <= errand->resident->most_queries / 8)
-        cistern_combine(&lodging->backend->sharing, &errand->turn, travel_together,
-                        lodging->backend);
-    else
-        travel_together(lodging->backend, &errand->turn);
 }

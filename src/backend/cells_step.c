@@ -69,7 +69,8 @@ static float squared_length(const int8_t *codes, size_t n, float step)
 
 struct weaving {
     const struct cistern_indexes *indexes;
-    size_t first, stride;
+    size_t first, stride, n;
+    struct cistern_team *team;
     char *out;
 };
 
@@ -103,33 +104,31 @@ static cistern_status weave(void *context, size_t begin, size_t end, cistern_err
     return CISTERN_OK;
 }
 
-/* The team weaves one lane while the other goes up. False if it was cancelled. */
+static cistern_status weave_some(const void *tile, void *out, size_t first, size_t n,
+                                 cistern_error *err)
+{
+    struct weaving some = *(const struct weaving *)tile;
+    size_t before = first * CISTERN_WEAVE;
+
+    some.first += before * some.stride;
+    some.out = out;
+    return cistern_parallel(some.team, CISTERN_MIN(n * CISTERN_WEAVE, some.n - before),
+                            (size_t)16 * CISTERN_WEAVE, weave, &some, err);
+}
+
+/* False if it was cancelled, or the device failed. */
 static bool upload_tile(struct cistern_opencl *cl, struct cistern_device_buffer *entries,
                         const struct cistern_indexes *indexes, size_t tile, size_t n_tiles,
                         struct cistern_team *team)
 {
     const struct cistern_cells *cells = indexes->cells;
-    size_t most = CISTERN_WEAVE * CISTERN_MAX(1, cl->tile_bytes / 4 / woven_bytes(cells, 1));
-    size_t n_entries = cistern_groups_of(cells->n_entries - tile, n_tiles);
-    bool going = true;
+    struct weaving all = { indexes, tile, n_tiles,
+                           cistern_groups_of(cells->n_entries - tile, n_tiles), team };
 
-    cistern_opencl_reserve(cl, entries, woven_bytes(cells, n_entries));
-    for (size_t first = 0; first < n_entries && going; first += most) {
-        struct cistern_lane *lane = &cl->lanes[first / most % 2];
-        size_t n = CISTERN_MIN(n_entries - first, most);
-
-        cistern_opencl_wait(cl, &lane->done);
-        cistern_opencl_pin(cl, &lane->in, woven_bytes(cells, n));
-        struct weaving weaving = { indexes, tile + first * n_tiles, n_tiles, lane->in.host };
-
-        going = cistern_opencl_ok(cl) && cistern_parallel(team, n, 16 * CISTERN_WEAVE, weave,
-                                                          &weaving, nullptr) == CISTERN_OK;
-        cistern_opencl_write_at(cl, &lane->done, entries, woven_bytes(cells, first), lane->in.host,
-                                woven_bytes(cells, n));
-    }
-    for (size_t lane = 0; lane < 2; lane++)
-        cistern_opencl_wait(cl, &cl->lanes[lane].done);
-    return going;
+    return cistern_opencl_fill(cl, entries, cistern_groups_of(all.n, CISTERN_WEAVE),
+                               woven_bytes(cells, CISTERN_WEAVE), weave_some, &all,
+                               nullptr) == CISTERN_OK &&
+           cistern_opencl_ok(cl);
 }
 
 /* Keeps as many tiles as there is room for. False if that is none. */
@@ -246,12 +245,26 @@ static void rank_cells(const struct cistern_trip *trip)
     cistern_opencl_launch(cl, &launch);
 }
 
+/* The CPU reads on when it meets cells with no wanted rows, or a crowd within a threshold. The
+ * kernels notice neither, so where those are likely they reach further from the start. */
+static struct cistern_effort effort_of(const struct cistern_errand *errand)
+{
+    struct cistern_effort effort = errand->effort;
+    size_t n_rows = errand->indexes.rows->n;
+
+    if (errand->target.n_unskipped < n_rows - n_rows / 64)
+        effort.far_reach = INFINITY;
+    if (errand->k > CISTERN_MAX_K)
+        effort.reach = INFINITY;
+    return effort;
+}
+
 /* Sets the round to read about the `most` nearest cells, or with 0 all that are within reach. */
 static void aim(const struct cistern_trip *trip, size_t most)
 {
     struct cistern_opencl *cl = trip->cl;
     const struct cistern_cells *cells = trip->errand->indexes.cells;
-    struct cistern_effort effort = trip->errand->effort;
+    struct cistern_effort effort = effort_of(trip->errand);
     bool exact = isinf(effort.sigmas) || cells->n_cells == 1;
     struct cistern_launch launch = {
         CISTERN_CELLS_AIM,
@@ -275,7 +288,7 @@ static void scan_tile(struct cistern_trip *trip, size_t tile)
     const struct cistern_resident *resident = trip->resident;
     bool kept = tile < resident->n_kept;
     float worst = WORST_BLUR * sqrtf((float)cells->model->shape.dim);
-    float blur = isfinite(errand->effort.reach) ? CISTERN_MIN(worst, LIKELY_BLUR) : worst;
+    float blur = isfinite(effort_of(errand).reach) ? CISTERN_MIN(worst, LIKELY_BLUR) : worst;
     struct cistern_launch launch = {
         CISTERN_CELLS_SCAN,
         resident->n_pieces * cistern_groups_of(trip->n, CISTERN_VISITORS) * CISTERN_GROUP,

@@ -36,34 +36,22 @@ bool cistern_nursery_fits(const struct cistern_nursery *nursery)
            cl->held + bytes <= cl->memory / 8 * 7;
 }
 
-/* The team encodes one tile into pinned memory while the tile before goes up. */
+static cistern_status encode(const void *planting, void *out, size_t first, size_t n,
+                             cistern_error *err)
+{
+    return cistern_planting_encode(planting, out, first, n, err);
+}
+
 static cistern_status send_examples(struct cistern_nursery *nursery, cistern_error *err)
 {
     struct cistern_opencl *cl = nursery->cl;
     const struct cistern_planting *planting = nursery->planting;
-    size_t n = planting->examples.n, stride = planting->stride;
-    size_t tile = CISTERN_MIN(n, cl->tile_bytes / 4 / stride + 1);
-    cistern_status status = CISTERN_OK;
+    size_t n = planting->examples.n;
 
     cistern_opencl_write(cl, &nursery->labels, planting->examples.classes, n * sizeof(uint16_t));
     cistern_opencl_write(cl, &nursery->entropies, planting->entropies,
                          cistern_array_size(planting->entropies));
-    cistern_opencl_reserve(cl, &nursery->codes, codes_bytes(planting));
-    for (size_t first = 0; first < n && status == CISTERN_OK; first += tile) {
-        struct cistern_lane *lane = &cl->lanes[first / tile % 2];
-        size_t rows = CISTERN_MIN(tile, n - first);
-
-        cistern_opencl_wait(cl, &lane->done);
-        cistern_opencl_pin(cl, &lane->in, rows * stride);
-        if (!cistern_opencl_ok(cl))
-            break;
-        status = cistern_planting_encode(planting, (uint8_t *)lane->in.host, first, rows, err);
-        cistern_opencl_write_at(cl, &lane->done, &nursery->codes, first * stride, lane->in.host,
-                                rows * stride);
-    }
-    for (size_t lane = 0; lane < 2; lane++)
-        cistern_opencl_wait(cl, &cl->lanes[lane].done);
-    return status;
+    return cistern_opencl_fill(cl, &nursery->codes, n, planting->stride, encode, planting, err);
 }
 
 static void sow(struct cistern_nursery *nursery)

@@ -1,4 +1,4 @@
-/* Hashes a batch. For a device it is cut into tiles, which the team's threads prepare in pinned
+/* Hashes a batch on a device. It is cut into tiles, which the team's threads prepare in pinned
  * memory while the device works on the tile before.
  *
  * A tile has heads and bodies. Those of dense rows are their steps and their codes. Those of other
@@ -13,69 +13,11 @@
 #include "hash/projection.h"
 
 enum {
-    GRAIN = 8 * CISTERN_BLOCK,
     COPY_GRAIN = 256 << 10,    /* Bytes. */
     ELEMENT = sizeof(uint64_t) /* A token or a term. */
 };
 
 static_assert(sizeof(struct cistern_srp_term) == ELEMENT, "terms take the place of tokens");
-
-static cistern_status hash_some(void *context, size_t begin, size_t end, cistern_error *err)
-{
-    const struct cistern_batch *batch = context;
-    const struct cistern_model *model = batch->model;
-    struct cistern_buffer scratch = {}, lent = {};
-    size_t tables = model->index.tables;
-    uint32_t *keys = batch->take
-                         ? cistern_buffer_reuse(&lent, (end - begin) * tables * sizeof *keys)
-                         : batch->keys + begin * tables;
-    cistern_status status =
-        keys && model->family->hash(keys, model, batch->points, begin, end, &scratch)
-            ? CISTERN_OK
-            : cistern_no_memory(err);
-
-    if (status == CISTERN_OK && batch->take)
-        status = batch->take(batch->context, keys, begin, end, err);
-    cistern_buffer_free(&scratch);
-    cistern_buffer_free(&lent);
-    return status;
-}
-
-/* On a server core with AVX-512; bench/hash_speed shows the rates. */
-static double row_nanoseconds(const struct cistern_model *model,
-                              const struct cistern_points *points)
-{
-    double bits = (double)model->index.tables * model->index.hashes, size;
-
-    if (model->family == &cistern_forest)
-        return points->dim / 4.0 + 25.0 * model->index.tables;
-    if (!points->offsets)
-        return points->dim * bits / 150;
-    size = (double)(points->offsets[points->n] - points->offsets[0]) / (double)points->n;
-    if (model->family == &cistern_srp)
-        return size * bits / 5;
-    return 2 * (size + bits) + (size < 4 * bits ? fmin(size, bits) * bits / 16 : 0);
-}
-
-double cistern_cpu_seconds(const struct cistern_batch *batch)
-{
-    size_t n = batch->points->n;
-    size_t threads = CISTERN_MIN(cistern_team_size(batch->team), cistern_groups_of(n, GRAIN));
-
-    return row_nanoseconds(batch->model, batch->points) * 1e-9 * (double)n / (double)threads;
-}
-
-cistern_status cistern_hash_on_cpu(const struct cistern_batch *batch, cistern_error *err)
-{
-    size_t n = batch->points->n, grains = cistern_groups_of(n, GRAIN), grain = GRAIN;
-
-    /* Every thread gets as many grains, so that none is idle in the last round. */
-    if (grains > 1)
-        grain = cistern_round_up(
-            cistern_groups_of(n, cistern_round_up(grains, cistern_team_size(batch->team))),
-            CISTERN_BLOCK);
-    return cistern_parallel(batch->team, n, grain, hash_some, (void *)batch, err);
-}
 
 /* ---- Each family on a device ---- */
 
@@ -250,7 +192,8 @@ static cistern_status start_tile(struct cistern_opencl *cl, struct cistern_lane 
         return CISTERN_OK;
     tile->heads = memset(lane->in.host, 0, tile->head_bytes);
     tile->bodies = tile->heads + tile->head_bytes;
-    CISTERN_TRY(cistern_parallel(tile->batch->team, tile->n, GRAIN, fill_rows, tile, err));
+    CISTERN_TRY(
+        cistern_parallel(tile->batch->team, tile->n, CISTERN_HASH_GRAIN, fill_rows, tile, err));
 
     cistern_opencl_write(cl, &cl->heads, tile->heads, tile->head_bytes);
     cistern_opencl_write(cl, &cl->bodies, tile->bodies, tile->body_bytes);
@@ -280,7 +223,8 @@ static cistern_status end_tile(struct cistern_opencl *cl, struct cistern_lane *l
 {
     if (!lane->done || !tile->batch)
         return CISTERN_OK;
-    size_t grain = tile->batch->take ? GRAIN : COPY_GRAIN * tile->n / tile->key_bytes + 1;
+    size_t grain =
+        tile->batch->take ? CISTERN_HASH_GRAIN : COPY_GRAIN * tile->n / tile->key_bytes + 1;
 
     tile->keys = (const uint32_t *)lane->out.host;
     cistern_opencl_wait(cl, &lane->done);

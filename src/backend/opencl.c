@@ -192,6 +192,31 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
         CALL(cl, clFlush, cl->queue); /* Or a driver may start it only when it is waited for. */
 }
 
+cistern_status cistern_opencl_fill(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                                   size_t n_rows, size_t row_bytes, cistern_row_maker *make,
+                                   const void *context, cistern_error *err)
+{
+    size_t most = CISTERN_MAX(1, cl->tile_bytes / 4 / row_bytes);
+    cistern_status status = CISTERN_OK;
+
+    cistern_opencl_reserve(cl, buffer, n_rows * row_bytes);
+    for (size_t first = 0; first < n_rows && status == CISTERN_OK; first += most) {
+        struct cistern_lane *lane = &cl->lanes[first / most % 2];
+        size_t n = CISTERN_MIN(n_rows - first, most);
+
+        cistern_opencl_wait(cl, &lane->done);
+        cistern_opencl_pin(cl, &lane->in, n * row_bytes);
+        if (!cistern_opencl_ok(cl))
+            break;
+        status = make(context, lane->in.host, first, n, err);
+        cistern_opencl_write_at(cl, &lane->done, buffer, first * row_bytes, lane->in.host,
+                                n * row_bytes);
+    }
+    for (size_t lane = 0; lane < 2; lane++)
+        cistern_opencl_wait(cl, &cl->lanes[lane].done);
+    return status;
+}
+
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
                          const struct cistern_device_buffer *buffer, size_t size)
 {

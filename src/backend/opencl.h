@@ -89,6 +89,16 @@ void cistern_opencl_write_at(struct cistern_opencl *cl, cl_event *done,
                              const struct cistern_device_buffer *buffer, size_t offset,
                              const void *bytes, size_t size);
 
+/* Writes `n` rows from `first` on to `out`. */
+typedef cistern_status cistern_row_maker(const void *context, void *out, size_t first, size_t n,
+                                         cistern_error *err);
+
+/* Reserves the room, and waits for the end. The host makes one lane's rows while the other's go up.
+ */
+cistern_status cistern_opencl_fill(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
+                                   size_t n_rows, size_t row_bytes, cistern_row_maker *make,
+                                   const void *context, cistern_error *err);
+
 /* If `done` is not NULL, it receives an event for cistern_opencl_wait(). */
 void cistern_opencl_read(struct cistern_opencl *cl, void *bytes, cl_event *done,
                          const struct cistern_device_buffer *buffer, size_t size);

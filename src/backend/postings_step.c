@@ -17,6 +17,7 @@ enum {
     FIRST_SPAN = 1024, /* Rows that the first round reads. */
     WIDER_SPAN = 8,    /* Each scouting round reads so many times more. */
     FULL_ROUNDS = 2,
+    TERMS_A_GRAIN = 1 << 16,
     TERMS = 0 /* The search's scratch. */
 };
 
@@ -47,25 +48,41 @@ static void upload_array(struct cistern_opencl *cl, struct cistern_device_buffer
     cistern_opencl_write(cl, buffer, array, cistern_array_size(array));
 }
 
+struct widening {
+    const struct cistern_postings *postings;
+    uint32_t *places;
+};
+
+static cistern_status widen_lists(void *context, size_t begin, size_t end, cistern_error *)
+{
+    const struct widening *job = context;
+    const struct cistern_postings *postings = job->postings;
+
+    for (const struct cistern_term *term = postings->terms + begin; term < postings->terms + end;
+         term++)
+        if (term->count > 1 && term->count < postings->frequent)
+            cistern_postings_places(job->places + widening(postings) * term->at, postings, term);
+    return CISTERN_OK;
+}
+
 static bool upload_places(struct cistern_opencl *cl, struct cistern_device_buffer *buffer,
-                          const struct cistern_postings *postings)
+                          const struct cistern_postings *postings, struct cistern_team *team)
 {
     size_t n_slots = cistern_array_size(postings->terms) / sizeof *postings->terms;
-    uint32_t *places = cistern_array_new(nullptr, list_bytes(postings), 1, nullptr);
+    struct widening job = { postings,
+                            cistern_array_new(nullptr, list_bytes(postings), 1, nullptr) };
+    bool done = job.places && cistern_parallel(team, n_slots, TERMS_A_GRAIN, widen_lists, &job,
+                                               nullptr) == CISTERN_OK;
 
-    if (!places)
-        return false;
-    for (const struct cistern_term *term = postings->terms; n_slots--; term++)
-        if (term->count > 1 && term->count < postings->frequent)
-            cistern_postings_places(places + widening(postings) * term->at, postings, term);
-    upload_array(cl, buffer, places);
+    if (done)
+        upload_array(cl, buffer, job.places);
     cistern_opencl_finish(cl);
-    cistern_array_free(places);
-    return true;
+    cistern_array_free(job.places);
+    return done;
 }
 
 static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
-                   const struct cistern_indexes *indexes, struct cistern_team *)
+                   const struct cistern_indexes *indexes, struct cistern_team *team)
 {
     const struct cistern_postings *postings = indexes->postings;
     size_t largest = CISTERN_MAX(list_bytes(postings), cistern_array_size(postings->columns));
@@ -83,7 +100,7 @@ static bool upload(struct cistern_opencl *cl, struct cistern_resident *resident,
     upload_array(cl, &resident->arrays[SIZES], postings->sizes);
     upload_array(cl, &resident->arrays[HEADS], postings->rows);
     upload_array(cl, &resident->arrays[RANKS], postings->ranks);
-    return upload_places(cl, &resident->arrays[LISTS], postings);
+    return upload_places(cl, &resident->arrays[LISTS], postings, team);
 }
 
 /* ---- Searching ---- */

@@ -5,7 +5,12 @@
 
 #include "backend/backend.h"
 #include "backend/resident.h"
+#include "hash/matrix.h"
 #include "hash/train.h"
+
+enum {
+    CISTERN_HASH_GRAIN = 8 * CISTERN_BLOCK
+};
 
 /* Roughly how long cistern_hash_on_cpu() takes. It reads the sizes of the points, and no values. */
 double cistern_cpu_seconds(const struct cistern_batch *batch);

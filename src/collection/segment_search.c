@@ -170,18 +170,9 @@ bool cistern_segment_effort(const struct cistern_segment *segment, struct cister
                             const struct cistern_search *search,
                             const struct cistern_request *request)
 {
-    struct cistern_search plan = *search;
-
-    plan.scorer = request->scorer;
     *out = cistern_request_is_exact(request) || !segment->cells
                ? exact
-               : effort_for(segment, &plan, 1 - request->recall, false);
-    /* A device does not see which cells have wanted rows, so it may have a region to cross. */
-    if (search->target.n_unskipped < segment->rows->n - segment->rows->n / 64)
-        out->far_reach = INFINITY;
-    /* Nor does it notice when a threshold takes in a crowd. */
-    if (search->k > CISTERN_MAX_K)
-        out->reach = INFINITY;
+               : effort_for(segment, search, 1 - request->recall, false);
     return !out->most_cells && (!search->target.skip || !few_pass(segment, search));
 }
 
