@@ -49,9 +49,11 @@ static void note_needs(const struct calibration *calibration, struct cistern_sea
     const struct cistern_cells *cells = calibration->segment->cells;
     struct cistern_need needs[2 * MOST_K];
     struct cistern_effort *places[2 * MOST_K];
+    struct cistern_effort effort = { INFINITY, 3.5 };
     size_t n, n_needs = 0;
 
-    if (!cistern_cells_search(cells, search, (struct cistern_effort){ INFINITY, 3.5 }))
+    effort.cell_stride = first_demand == CISTERN_APART ? CELLS_A_SHOWN_CELL : 0;
+    if (!cistern_cells_search(cells, search, effort))
         return;
     const struct cistern_found *truth = cistern_search_end(search, &n);
 

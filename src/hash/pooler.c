@@ -15,10 +15,12 @@ enum {
 
 static constexpr float LARGEST_SCALE = 0x1p40F;
 
-/* A query reads every column and a few buckets, so columns grow as the root of the rows. */
-static uint32_t columns_for(size_t n_rows)
+/* A query reads every column and a few buckets, so columns grow as the root of the rows. Long ones
+ * would crowd all else out of the cache, so there are fewer of those. */
+static uint32_t columns_for(size_t n_rows, uint32_t dim)
 {
-    size_t columns = CISTERN_MIN((size_t)(2 * sqrt((double)n_rows)), n_rows / 16);
+    double factor = fmax(0.8, fmin(640.0 / dim, 2));
+    size_t columns = CISTERN_MIN((size_t)(factor * sqrt((double)n_rows)), n_rows / 16);
 
     if (columns > CISTERN_PANEL)
         columns -= columns % CISTERN_PANEL;
@@ -31,7 +33,7 @@ static void choose(struct cistern_model *model, const cistern_settings *, size_t
 
     index->tables = 1;
     if (!index->hashes)
-        index->hashes = columns_for(n_rows);
+        index->hashes = columns_for(n_rows, model->shape.dim);
     if (!index->probes)
         index->probes = index->hashes;
 }

@@ -94,6 +94,10 @@ struct cistern_effort {
     /* Past the nearest cell, read only the blocks whose summaries pass the rule of `reach`, with
      * this number. 0 reads whole cells. */
     double block_reach;
+
+    /* If not 0, the caller vouches that only cells whose numbers are multiples of this have wanted
+     * rows, which spares looking. */
+    uint32_t cell_stride;
 };
 
 /* What makes merits comparable between queries: under dot the query's length, else 1. */

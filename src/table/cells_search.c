@@ -25,6 +25,7 @@ struct walk {
     float n_read, nearest;
     float most_read;
     struct cistern_picks all, band, queue; /* Of cells. */
+    uint32_t cell_stride;
 };
 
 static void read_cell(struct walk *walk, uint32_t cell)
@@ -184,6 +185,8 @@ static float worth_of(const struct walk *walk, uint32_t cell)
 
     if (!target->skip)
         return 1;
+    if (walk->cell_stride && cell % walk->cell_stride)
+        return 0;
     size_t begin = cells->starts[cell], end = cells->starts[cell + 1], n = 0;
     size_t enough =
         CISTERN_MIN((end - begin) * target->n_unskipped / target->rows->n / 2, ENOUGH_WANTED) + 1;
@@ -288,6 +291,7 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         .far_reach = (float)CISTERN_MAX(effort.reach, effort.far_reach),
         .block_reach = (float)effort.block_reach,
         .most_read = effort.most_cells ? (float)effort.most_cells : INFINITY,
+        .cell_stride = effort.cell_stride,
         .all = { cells->numbers, query->keys, cells->n_cells },
     };
 

@@ -1,10 +1,10 @@
 #include "table/cells_sieve.h"
 
 enum {
-    POOL = 4096,     /* Hopeful sketches that may wait. */
-    FIRST_CHECK = 4, /* Blocks scanned before any code is checked. */
-    CHECKS = 10,     /* Codes checked at a time in the end, at first. */
-    CODES_AHEAD = 48
+    POOL = 4096,            /* Hopeful sketches that may wait. */
+    FIRST_CHECK = 4,        /* Blocks scanned before any code is checked. */
+    CHECKS = 10,            /* Codes checked at a time in the end, at first. */
+    CODE_BYTES_AHEAD = 3200 /* Some processors drop what is asked for beyond that. */
 };
 
 bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells_query *query,
@@ -31,6 +31,7 @@ bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells
         .code_error =
             isfinite(effort.reach) ? CISTERN_MIN(worst, 6 * CISTERN_ROUNDING_ERROR) : worst,
         .shortlist = cistern_shortlist_begin(search, CISTERN_CELLS_SHORTLIST, CISTERN_CELLS_BOUNDS),
+        .codes_ahead = CODE_BYTES_AHEAD / query->cells->code_bytes + 1,
         .next_check = FIRST_CHECK,
     };
     if (search->failed)
@@ -137,8 +138,8 @@ void cistern_sieve_check(struct cistern_sieve *sieve)
     struct cistern_picks *chosen = &sieve->chosen;
 
     for (size_t i = 0; i < chosen->n; i++) {
-        if (i + CODES_AHEAD < chosen->n)
-            prefetch_code(sieve, chosen->at[i + CODES_AHEAD]);
+        if (i + sieve->codes_ahead < chosen->n)
+            prefetch_code(sieve, chosen->at[i + sieve->codes_ahead]);
         check_code(sieve, chosen->at[i]);
     }
     chosen->n = 0;
@@ -153,7 +154,7 @@ static void choose(struct cistern_sieve *sieve, size_t wanted)
         cistern_limit_for(sieve->query->kernels, &sieve->pool, 0, wanted, -INFINITY, radius);
 
     sieve->query->kernels->pick(&sieve->chosen, &sieve->pool, -INFINITY, limit);
-    for (size_t i = 0; i < CISTERN_MIN(sieve->chosen.n, CODES_AHEAD); i++)
+    for (size_t i = 0; i < CISTERN_MIN(sieve->chosen.n, sieve->codes_ahead); i++)
         prefetch_code(sieve, sieve->chosen.at[i]);
     sieve->query->kernels->pick(&sieve->pool, &sieve->pool, limit, radius);
 }

@@ -25,6 +25,7 @@ struct cistern_sieve {
 
     struct cistern_picks pool;    /* Entries and the lower bounds on their costs. */
     struct cistern_picks chosen;  /* From the pool: their codes are on the way. */
+    size_t codes_ahead;           /* Or so many of them. */
     size_t n_scanned, next_check; /* In blocks. */
 
     struct cistern_block_visit *visits; /* Waiting to be scanned. The first few are on the way. */
