@@ -3,7 +3,6 @@
  * Every item goes with an id that depends only on the files, so a request may be repeated, and so
  * may the whole import. */
 #include <ctype.h>
-#include <endian.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <nettle/base64.h>
@@ -33,22 +32,14 @@ struct import {
 /* ---- Items as lines ---- */
 
 /* Base64 is a third the size of decimal numbers, and far quicker to write and read. */
-static void write_vector(struct cistern_buffer *out, struct cistern_buffer *scratch,
-                         const cistern_item *item)
+static void write_vector(struct cistern_buffer *out, const cistern_item *item)
 {
-    size_t size = item->n_values * sizeof(uint32_t);
-    uint32_t *words = cistern_buffer_reuse(scratch, size);
+    size_t size = item->n_values * sizeof *item->values;
 
     cistern_write_raw(out, ",\"vector\":\"");
     char *text = cistern_buffer_extend(out, BASE64_ENCODE_RAW_LENGTH(size));
-    if (!words || !text) {
-        out->failed = true;
-        return;
-    }
-    memcpy(words, item->values, size);
-    for (size_t i = 0; i < item->n_values; i++)
-        words[i] = htole32(words[i]);
-    base64_encode_raw(text, size, (const uint8_t *)words);
+    if (text)
+        base64_encode_raw(text, size, (const uint8_t *)item->values);
     cistern_write_raw(out, "\"");
 }
 
@@ -99,7 +90,7 @@ static cistern_status write_line(struct import *import, const struct cistern_fil
     if (item->id.data)
         CISTERN_TRY(cli_id_set_add(&import->ids, item->id, err));
     if (item->type == CISTERN_DENSE)
-        write_vector(out, &import->job.scratch, item);
+        write_vector(out, item);
     else
         cistern_write_parts(out, item, CISTERN_WITH_CONTENT);
     cistern_write_raw(out, ",\"id\":");

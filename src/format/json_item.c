@@ -53,18 +53,16 @@ static bool decode_base64(uint8_t *out, size_t *size, cistern_text text)
 static void read_base64(struct cistern_json *json, cistern_item *item)
 {
     cistern_text text = cistern_json_string(json, "\"vector\"");
-    uint32_t *words = cistern_json_take(json, BASE64_DECODE_LENGTH(text.size) + 1);
+    float *values = cistern_json_take(json, BASE64_DECODE_LENGTH(text.size) + 1);
     size_t size = 0;
 
-    if (!words)
+    if (!values)
         return;
-    if (!decode_base64((uint8_t *)words, &size, text) || size % sizeof *words)
+    if (!decode_base64((uint8_t *)values, &size, text) || size % sizeof *values)
         cistern_json_fail(json, "\"vector\" must be an array of numbers, or padded base64 of "
                                 "little-endian float32 values");
-    item->n_values = size / sizeof *words;
-    for (size_t i = 0; i < item->n_values; i++)
-        words[i] = le32toh(words[i]);
-    item->values = (const float *)words;
+    item->n_values = size / sizeof *values;
+    item->values = values;
 }
 
 static void read_sparse(struct cistern_json *json, cistern_item *item)
