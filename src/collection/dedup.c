@@ -22,7 +22,7 @@ struct dedup {
     struct cistern_scope stored;
     struct cistern_view *batch; /* The new segment alone. */
     struct cistern_depth *screen;
-    const struct cistern_view *holders; /* Has every stored item with one of these ids. */
+    const struct cistern_view *holders; /* Has every stored item with one of these ids; or NULL. */
     bool *unchanged;                    /* By item: it is stored already. */
 };
 
@@ -100,7 +100,7 @@ static cistern_status match_stored(void *context, struct cistern_worker *worker,
     struct cistern_place place;
     cistern_answer found;
 
-    if (cistern_view_find(dedup->holders, &place, dedup->items[i].id))
+    if (dedup->holders && cistern_view_find(dedup->holders, &place, dedup->items[i].id))
         return meet_same_id(dedup, i, cistern_view_row(dedup->holders, place), err);
     if (cistern_screened_out(dedup->screen, i))
         return CISTERN_OK;
@@ -172,18 +172,27 @@ static cistern_status match_repeated_ids(struct dedup *dedup, cistern_error *err
     return status;
 }
 
+static bool may_hold_ids(const struct cistern_view *view, const struct cistern_rows *rows)
+{
+    for (size_t i = 0; i < view->n_parts; i++)
+        if (cistern_may_share_ids(view->parts[i].segment->rows, rows))
+            return true;
+    return false;
+}
+
 static cistern_status decide(void *context, struct cistern_view *holders,
                              struct cistern_view *stored, cistern_error *err)
 {
     struct dedup *dedup = context;
+    const struct cistern_segment *segment = dedup->batch->parts[0].segment;
 
     memset(dedup->unchanged, 0, dedup->n * sizeof *dedup->unchanged);
     cistern_view_free(dedup->results->views[0]);
-    dedup->holders = holders;
+    dedup->holders = may_hold_ids(holders, segment->rows) ? holders : nullptr;
     dedup->results->views[0] = cistern_view_share(stored);
     CISTERN_TRY(cistern_scope_over(&dedup->stored, dedup->collection, stored, dedup->filter, err));
-    cistern_status status = cistern_screen(&dedup->screen, dedup->batch->parts[0].segment,
-                                           &dedup->stored, &dedup->request, err);
+    cistern_status status =
+        cistern_screen(&dedup->screen, segment, &dedup->stored, &dedup->request, err);
 
     if (status == CISTERN_OK)
         status = cistern_for_each(&dedup->stored, dedup->n, match_stored, dedup,
@@ -192,8 +201,7 @@ static cistern_status decide(void *context, struct cistern_view *holders,
     cistern_scope_close(&dedup->stored);
     CISTERN_TRY(status);
     CISTERN_TRY(match_within(dedup, err));
-    return dedup->batch->parts[0].segment->rows->repeats_ids ? match_repeated_ids(dedup, err)
-                                                             : CISTERN_OK;
+    return segment->rows->repeats_ids ? match_repeated_ids(dedup, err) : CISTERN_OK;
 }
 
 /* Rows are found by id only if they are the last with it, and a kept row may not be. */

@@ -56,8 +56,11 @@ static cistern_status join_with(const struct screening *screening,
 {
     size_t n = searched->view->n_parts;
     struct cistern_join join = { screening->asking->tables,
-                                 cistern_array_new(nullptr, n, sizeof(void *), err), n,
-                                 screening->depths, screening->request->threshold };
+                                 cistern_array_new(nullptr, n, sizeof(void *), err),
+                                 n,
+                                 screening->depths,
+                                 screening->asking->rows->n,
+                                 screening->request->threshold };
 
     if (!join.stored)
         return CISTERN_ENOMEM;

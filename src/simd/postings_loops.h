@@ -1,8 +1,6 @@
 /* The loops that search postings. Part of search_loops.h. */
 #ifdef KERNEL
 
-#include <float.h>
-
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
 enum {
@@ -101,6 +99,7 @@ STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps,
         carry = carry_save(&planes[p * LINE_VECTORS], (words){}, carry);
 }
 
+
 KERNEL void add_bitmaps(const struct cistern_tile *shared, const uint64_t *const *maps,
                         const uint64_t *const *next, size_t begin)
 {
@@ -109,15 +108,22 @@ KERNEL void add_bitmaps(const struct cistern_tile *shared, const uint64_t *const
     /* Planes that the counts so far cannot reach are left alone. */
     size_t reached =
         CISTERN_MIN(tile.n_planes, cistern_log2_ceil(tile.most + CISTERN_MAP_GROUP + 1));
+    uint64_t ahead = cistern_past_lead(tile.lines);
 
     memcpy(group, maps, sizeof group);
     CISTERN_EACH_BIT(line, tile.lines) {
+        if (!ahead) {
+            maps = next;
+            ahead = tile.lines;
+        }
         size_t at = begin + line * CISTERN_LINE_WORDS;
+        size_t soon = begin + (size_t)__builtin_ctzll(ahead) * CISTERN_LINE_WORDS;
 
+        ahead &= ahead - 1;
         /* The hardware is slow to notice streams this short. */
 #pragma GCC unroll 8
         for (size_t i = 0; i < CISTERN_MAP_GROUP; i++)
-            __builtin_prefetch(next[i] + at);
+            __builtin_prefetch(maps[i] + soon);
         EACH_VECTOR(v)
             add_group((words *)cistern_tile_line(&tile, line) + v, reached, group,
                       at + v * VECTOR_WORDS);
@@ -183,38 +189,50 @@ KERNEL uint64_t sift_lines(uint8_t masks[CISTERN_TILE_LINES], const struct ciste
     return lines;
 }
 
-/* Quadratic, but without a branch. */
-KERNEL float kth_highest(const float values[CISTERN_TILE_LINES], size_t k)
-{
-    float kth = INFINITY;
-
-    for (size_t i = 0; i < CISTERN_TILE_LINES; i++) {
-        size_t higher = CISTERN_TILE_LINES;
-
-#pragma GCC unroll 4
-        for (size_t j = 0; j < CISTERN_TILE_LINES; j += CISTERN_LANES)
-            higher -= (size_t)__builtin_popcount(at_most(values + j, values[i]));
-        float value = values[i] + (float)(higher >= k) * FLT_MAX;
-
-        kth = CISTERN_MIN(kth, value);
-    }
-    return kth;
-}
-
 /* Past this many hits a sweep returns; one more step must still fit. */
 enum {
     ENOUGH_HITS = 4
 };
 
-STEP size_t emit(struct cistern_hit *hits, uint32_t mask, size_t first, const float *values)
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+
+enum {
+    SWEPT_VECTORS = CISTERN_SWEEP_STEP * sizeof(float) / VECTOR_BYTES,
+    SWEPT_AHEAD = 256 /* Rows. */
+};
+
+/* A step's sums, negated, since at_most() looks for small values. */
+union costs {
+    floats vectors[SWEPT_VECTORS];
+    float halves[2][CISTERN_LANES];
+};
+
+#define EACH_SWEPT(v) _Pragma("GCC unroll 8") for (size_t v = 0; (v) < SWEPT_VECTORS; (v)++)
+
+STEP void add_column(union costs *costs, const int8_t *bytes, float weight)
 {
+    union costs wide;
+
+    widen(wide.halves[0], bytes);
+    widen(wide.halves[1], bytes + CISTERN_LANES);
+    EACH_SWEPT(v)
+        costs->vectors[v] -= wide.vectors[v] * weight;
+}
+
+STEP uint32_t rows_reaching(const union costs *costs, float least)
+{
+    return at_most(costs->halves[0], -least) | at_most(costs->halves[1], -least) << CISTERN_LANES;
+}
+
+STEP size_t emit(struct cistern_hit *hits, const union costs *costs, float least, size_t first)
+{
+    float sums[CISTERN_SWEEP_STEP];
     size_t n = 0;
 
-    for (; mask; mask &= mask - 1) {
-        size_t lane = (size_t)__builtin_ctz(mask);
-
-        hits[n++] = (struct cistern_hit){ (uint32_t)(first + lane), values[lane] };
-    }
+    EACH_SWEPT(v)
+        ((floats *)sums)[v] = -costs->vectors[v];
+    CISTERN_EACH_BIT(i, rows_reaching(costs, least))
+        hits[n++] = (struct cistern_hit){ (uint32_t)(first + i), sums[i] };
     return n;
 }
 
@@ -225,33 +243,28 @@ KERNEL size_t sweep_weights(struct cistern_hit *hits, const struct cistern_weigh
     size_t n = 0, at = *row;
 
     for (; at < end && n < ENOUGH_HITS; at += CISTERN_SWEEP_STEP) {
-        /* Negated, since at_most() looks for small values. */
-        float low[CISTERN_LANES], high[CISTERN_LANES], x[CISTERN_LANES], y[CISTERN_LANES];
+        floats *sums = (floats *)(sweep.sums + at);
+        union costs costs, best;
 
-        EACH_LANE(lane) {
-            low[lane] = -sweep.sums[at + lane];
-            high[lane] = -sweep.sums[at + CISTERN_LANES + lane];
+        EACH_SWEPT(v) {
+            costs.vectors[v] = best.vectors[v] = -sums[v];
+            sums[v] = (floats){};
         }
-        memset(sweep.sums + at, 0, CISTERN_SWEEP_STEP * sizeof(float));
+        add_column(&best, sweep.lengths + at, sweep.reach);
+        if (!rows_reaching(&best, sweep.least))
+            continue;
         for (size_t column = 0; column < sweep.n_columns; column++) {
-            widen(x, sweep.columns[column] + at);
-            widen(y, sweep.columns[column] + at + CISTERN_LANES);
-            EACH_LANE(lane) {
-                low[lane] -= x[lane] * sweep.weights[column];
-                high[lane] -= y[lane] * sweep.weights[column];
-            }
+            __builtin_prefetch(sweep.columns[column] + at + SWEPT_AHEAD);
+            add_column(&costs, sweep.columns[column] + at, sweep.weights[column]);
         }
-        n += emit(hits + n, at_most(low, -sweep.least), at, low);
-        n += emit(hits + n, at_most(high, -sweep.least), at + CISTERN_LANES, high);
+        n += emit(hits + n, &costs, sweep.least, at);
     }
-    for (size_t i = 0; i < n; i++)
-        hits[i].value = -hits[i].value;
     *row = at;
     return n;
 }
 
 #define POSTINGS_LOOPS                                                                             \
     .add_tallies = add_tallies, .add_bitmaps = add_bitmaps, .find_peaks = find_peaks,              \
-    .sift_lines = sift_lines, .kth_highest = kth_highest, .sweep_weights = sweep_weights
+    .sift_lines = sift_lines, .sweep_weights = sweep_weights
 
 #endif

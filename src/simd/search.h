@@ -81,13 +81,15 @@ struct cistern_sketch_scan {
     size_t ahead; /* A block is asked for this many visits before it is scanned. */
 };
 
-/* A row's sum is sums[row] plus its byte of each column times that column's weight. */
+/* A row's sum is sums[row] plus its byte of each column times that column's weight. The columns
+ * are not read where they cannot take any sum to `least`. */
 struct cistern_weight_sweep {
     float *sums; /* Zeroed as they are read. */
     const int8_t *const *columns;
     const float *weights;
     size_t n_columns;
-    float least;
+    const int8_t *lengths; /* By row. The columns add at most this times `reach`. */
+    float reach, least;
 };
 
 struct cistern_search_kernels {
@@ -145,8 +147,8 @@ struct cistern_search_kernels {
     /* Adds the tallies of the tile's lines to their counts, and leaves zeros. */
     void (*add_tallies)(const struct cistern_tile *tile, uint8_t *tallies);
 
-    /* Adds a group of bitmaps from word `begin` on, and prefetches the same of the `next` group.
-     * add_tallies() must have come first. */
+    /* Adds a group of bitmaps from word `begin` on. The caller has asked for its lead, and this asks
+     * for that of the `next` group. add_tallies() must have come first. */
     void (*add_bitmaps)(const struct cistern_tile *tile, const uint64_t *const *maps,
                         const uint64_t *const *next, size_t begin);
 
@@ -157,9 +159,6 @@ struct cistern_search_kernels {
      * of the words that have one. */
     uint64_t (*sift_lines)(uint8_t masks[CISTERN_TILE_LINES], const struct cistern_tile *tile,
                            const int32_t least[CISTERN_TILE_LINES]);
-
-    /* The highest value that `k` of them reach. */
-    float (*kth_highest)(const float values[CISTERN_TILE_LINES], size_t k);
 
     /* Writes the rows that reach the bar, and returns how many. It stops early, having moved *row,
      * once it has a few, so that the caller can raise the bar. */

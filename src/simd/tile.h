@@ -14,7 +14,8 @@ enum {
     CISTERN_TILE_PLACES = CISTERN_TILE_LINES * CISTERN_LINE_PLACES,
 
     CISTERN_LEAST_PLANES = 3,
-    CISTERN_MAP_GROUP = 8 /* Bitmaps that are added at once. */
+    CISTERN_MAP_GROUP = 8, /* Bitmaps that are added at once. */
+    CISTERN_LEAD_LINES = 10 /* Of each, on their way from memory. More would flush the first cache. */
 };
 
 struct cistern_tile {
@@ -32,6 +33,13 @@ struct cistern_tile {
 static inline uint64_t *cistern_tile_line(const struct cistern_tile *tile, size_t line)
 {
     return tile->words + line * tile->n_planes * CISTERN_LINE_WORDS;
+}
+
+static inline uint64_t cistern_past_lead(uint64_t lines)
+{
+    for (size_t i = 0; i < CISTERN_LEAD_LINES; i++)
+        lines &= lines - 1;
+    return lines;
 }
 
 /* Lists are tallied in a byte for each place of a tile. A line's bytes are shuffled so that turning

@@ -3,6 +3,7 @@ libengine_la_SOURCES += \
 	%D%/cells_query.c %D%/cells_query.h %D%/cells_reach.h %D%/cells_search.c \
 	%D%/cells_sieve.c %D%/cells_sieve.h \
 	%D%/copies.c %D%/copies.h \
+	%D%/glance.c %D%/glance.h \
 	%D%/postings.c %D%/postings.h %D%/postings_count.c %D%/postings_weigh.c \
 	%D%/rows.c %D%/rows.h \
 	%D%/search.c %D%/search.h \

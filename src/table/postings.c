@@ -40,6 +40,7 @@ struct building {
     size_t *next;                  /* For each strip and pile: a count, then a position. */
     struct cistern_pair *pairs;    /* NULL while counting. */
     size_t n_pairs;
+    float *squares; /* Weighted, by row: of its weights that are in columns. */
 };
 
 static cistern_status deal_strip(void *context, size_t begin, size_t end, cistern_error *)
@@ -135,9 +136,10 @@ static bool has_list(const struct cistern_postings *postings, size_t count)
     return count < postings->frequent && (count > 1 || postings->weighted);
 }
 
-static void fill_column(struct cistern_postings *postings, size_t column,
+static void fill_column(const struct building *building, size_t column,
                         const struct cistern_pair *run, size_t n)
 {
+    struct cistern_postings *postings = building->postings;
     char *bytes = postings->columns + column * postings->column_bytes;
     float largest = 1e-30F;
 
@@ -154,6 +156,7 @@ static void fill_column(struct cistern_postings *postings, size_t column,
         float units = CISTERN_MAX(1, rintf(fabsf(run[i].value) / largest * 127));
 
         ((int8_t *)bytes)[run[i].row] = (int8_t)copysignf(units, run[i].value);
+        building->squares[run[i].row] += run[i].value * run[i].value;
     }
 }
 
@@ -233,14 +236,14 @@ static struct extent file_terms(const struct building *building)
             continue;
         postings->terms[slot] = term;
         if (n >= postings->frequent)
-            fill_column(postings, term.at, run, n);
+            fill_column(building, term.at, run, n);
         else if (has_list(postings, n))
             fill_list(postings, term.at, run, n);
     }
     return extent;
 }
 
-static cistern_status make_room(const struct building *building, cistern_error *err)
+static cistern_status make_room(struct building *building, cistern_error *err)
 {
     struct cistern_postings *postings = building->postings;
     const struct cistern_workshop *shop = building->shop;
@@ -268,8 +271,11 @@ static cistern_status make_room(const struct building *building, cistern_error *
     CISTERN_TRY(status);
     bool done =
         CISTERN_HOLD_ARRAY(shop, postings, columns, extent.columns * postings->column_bytes, err) &&
-        (!postings->weighted || (CISTERN_HOLD_ARRAY(shop, postings, weights, extent.words, err) &&
-                                 CISTERN_HOLD_ARRAY(shop, postings, steps, extent.columns, err)));
+        (!postings->weighted ||
+         (CISTERN_HOLD_ARRAY(shop, postings, weights, extent.words, err) &&
+          CISTERN_HOLD_ARRAY(shop, postings, steps, extent.columns, err) &&
+          CISTERN_HOLD_ARRAY(shop, postings, lengths, postings->column_bytes, err) &&
+          CISTERN_NEW_ARRAY(shop, building->squares, building->n_places, err)));
 
     return done ? CISTERN_OK : CISTERN_ENOMEM;
 }
@@ -284,15 +290,6 @@ static size_t common_id_bytes(const struct cistern_rows *rows)
     return start.size;
 }
 
-static uint64_t id_key(cistern_text id, size_t from)
-{
-    uint64_t key = 0;
-
-    for (size_t i = from; i < from + sizeof key; i++)
-        key = key << 8 | (i < id.size ? (uint8_t)id.data[i] : 0);
-    return key;
-}
-
 static void rank_ids(const struct building *building, struct cistern_pair *pairs)
 {
     const struct cistern_rows *rows = building->rows;
@@ -300,7 +297,7 @@ static void rank_ids(const struct building *building, struct cistern_pair *pairs
 
     for (uint32_t row = 0; row < rows->n; row++)
         if (!building->only || cistern_bit(building->only, row))
-            pairs[n++] = (struct cistern_pair){ id_key(cistern_row_id(rows, row), common), row };
+            pairs[n++] = (struct cistern_pair){ cistern_id_start(rows, row, common), row };
     cistern_sort_pairs(pairs, pairs + n, n);
     for (uint32_t i = 0, rank = 1; i < n; i++) {
         rank += i && pairs[i].key != pairs[i - 1].key;
@@ -358,6 +355,9 @@ static cistern_status build(struct building *building, cistern_error *err)
     postings->n_entries = building->n_pairs;
     CISTERN_TRY(make_room(building, err));
     file_terms(building);
+    for (size_t row = 0; postings->weighted && row < n; row++)
+        postings->lengths[row] =
+            (int8_t)ceilf(127 * fminf(sqrtf(building->squares[row]) * 1.001F, 1));
     cistern_postings_evict(postings);
     return CISTERN_OK;
 }
@@ -371,6 +371,7 @@ cistern_status cistern_postings_new(struct cistern_postings **out, const struct 
 
     cistern_array_free(building.next);
     cistern_array_free(building.pairs);
+    cistern_array_free(building.squares);
     if (status == CISTERN_OK)
         *out = building.postings;
     else

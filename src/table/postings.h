@@ -45,7 +45,8 @@ struct cistern_postings {
 
     char *columns; /* The first is all zeros. */
     size_t column_bytes;
-    float *steps; /* For each weighted column, what one unit stands for. */
+    float *steps;    /* For each weighted column, what one unit stands for. */
+    int8_t *lengths; /* By row: of its weights that are in columns, in 127ths, rounded up. */
 
     /* Unweighted, by place: the row, and its tokens or UINT16_MAX for that many or more. */
     uint32_t *rows;

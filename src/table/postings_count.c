@@ -214,8 +214,10 @@ static void fetch_legs(struct counting *counting, size_t leg)
 static void fetch_group(const struct counting *counting, const struct cistern_tile *tile,
                         size_t first_line, size_t first)
 {
+    uint64_t lead = tile->lines ^ cistern_past_lead(tile->lines);
+
     for (size_t i = first; i < CISTERN_MIN(counting->mapped.n, first + CISTERN_MAP_GROUP); i++)
-        CISTERN_EACH_BIT(line, tile->lines)
+        CISTERN_EACH_BIT(line, lead)
             cistern_prefetch(counting->maps[i] + (first_line + line) * CISTERN_LINE_WORDS, 1);
 }
 

@@ -1,5 +1,6 @@
 /* Searching weighted postings: lists are walked into a sum for each row, and a sweep adds the
  * columns. Those are rounded to bytes, so the sums give a shortlist, which is scored exactly.
+ * Frequent terms tend to weigh little, so the sweep passes most rows over by their sums alone.
  *
  * A high floor allows a shorter way. Query and rows have length 1, so a row that lacks the query's
  * rarest terms scores at most the length of the rest. Only the lists of those terms are read. */
@@ -113,7 +114,8 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
                             const struct cistern_term **terms, struct cistern_weight_sweep *sweep)
 {
     const struct cistern_point *query = &search->query;
-    double scale = 1 / sqrt(query->square), error = (double)(query->n + 8) * FLT_EPSILON;
+    double scale = 1 / sqrt(query->square), error = (double)(query->n + 8) * FLT_EPSILON,
+           square = 0;
 
     for (size_t i = 0; i < query->n; i++)
         if (terms[i]->count < postings->frequent) {
@@ -127,6 +129,7 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
         float weight = (float)(query->values[i] * scale);
 
         if (term->count >= postings->frequent) {
+            square += (double)weight * weight;
             weight *= postings->steps[term->at];
             error += fabsf(weight);
             ((const void **)sweep->columns)[sweep->n_columns] =
@@ -139,6 +142,7 @@ static float gather_weights(const struct cistern_postings *postings, struct cist
             search->touched += term->count;
         }
     }
+    sweep->reach = (float)(sqrt(square) / 127);
     return (float)error;
 }
 
@@ -152,6 +156,7 @@ static bool sweep_rows(const struct cistern_postings *postings, struct cistern_s
         .sums = cistern_search_tallies(search, sizeof(float)),
         .columns = cistern_search_scratch(search, COLUMNS, n * sizeof(void *)),
         .weights = cistern_search_scratch(search, WEIGHTS, n * sizeof(float)),
+        .lengths = postings->lengths,
     };
     struct cistern_shortlist shortlist = cistern_shortlist_begin(search, SHORTLIST, BOUNDS);
     struct cistern_hit hits[CISTERN_SWEEP_HITS];

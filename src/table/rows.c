@@ -1,5 +1,6 @@
 #include "table/rows.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -20,6 +21,16 @@ struct filling {
 uint64_t cistern_id_hash(cistern_text id)
 {
     return XXH3_64bits(id.data, id.size);
+}
+
+uint64_t cistern_id_start(const struct cistern_rows *rows, size_t row, size_t from)
+{
+    cistern_text id = cistern_row_id(rows, row);
+    size_t size = id.size - from;
+    uint64_t bytes;
+
+    memcpy(&bytes, id.data + from, sizeof bytes); /* Within the array's slack. */
+    return be64toh(bytes) & ~(size < sizeof bytes ? UINT64_MAX >> 8 * size : 0);
 }
 
 /* The slot that holds the id, or the empty one where it belongs. */
@@ -47,7 +58,12 @@ static void index_ids(struct cistern_rows *rows, const uint64_t *hashes)
         AHEAD = 8
     };
 
+    rows->least_id = UINT64_MAX;
     for (size_t row = 0; row < rows->n; row++) {
+        uint64_t start = cistern_id_start(rows, row, 0);
+
+        rows->least_id = CISTERN_MIN(rows->least_id, start);
+        rows->most_id = CISTERN_MAX(rows->most_id, start);
         if (row + AHEAD < rows->n)
             cistern_rows_prefetch_id(rows, hashes[row + AHEAD]);
         uint32_t *slot = id_slot(rows, cistern_row_id(rows, row), hashes[row]);

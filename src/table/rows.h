@@ -33,7 +33,8 @@ struct cistern_rows {
 
     uint32_t *id_slots; /* Open addressing. Low bits: the row + 1. High bits: of the id's hash. */
     uint32_t n_id_slots, id_row_mask;
-    bool repeats_ids; /* Then cistern_rows_find() gives the last. */
+    bool repeats_ids;           /* Then cistern_rows_find() gives the last. */
+    uint64_t least_id, most_id; /* As cistern_id_start() gives them. */
 
     struct cistern_holdings holdings;
 };
@@ -63,6 +64,15 @@ struct cistern_row cistern_row_at(const struct cistern_rows *rows, size_t row);
 cistern_item cistern_row_item(const struct cistern_rows *rows, size_t row);
 
 uint64_t cistern_id_hash(cistern_text id);
+
+/* The eight bytes of a row's id that begin at `from`, as a number that sorts as they do. */
+uint64_t cistern_id_start(const struct cistern_rows *rows, size_t row, size_t from);
+
+/* False where ids ascend from one run to the other, as they often do. */
+static inline bool cistern_may_share_ids(const struct cistern_rows *a, const struct cistern_rows *b)
+{
+    return a->least_id <= b->most_id && b->least_id <= a->most_id;
+}
 
 static inline void cistern_rows_prefetch_id(const struct cistern_rows *rows, uint64_t id_hash)
 {

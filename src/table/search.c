@@ -1,6 +1,5 @@
 #include "table/search.h"
 
-#include <endian.h>
 #include <float.h>
 
 #include "base/util.h"
@@ -48,13 +47,8 @@ void *cistern_search_tallies(struct cistern_search *search, size_t bytes_each)
 
 static uint64_t id_start(struct cistern_found *found)
 {
-    if (!found->id_start) {
-        cistern_text id = cistern_row_id(found->rows, found->row);
-        uint64_t bytes;
-
-        memcpy(&bytes, id.data, sizeof bytes); /* Within the array's slack. */
-        found->id_start = be64toh(bytes) & ~(id.size < 8 ? UINT64_MAX >> 8 * id.size : 0);
-    }
+    if (!found->id_start)
+        found->id_start = cistern_id_start(found->rows, found->row, 0);
     return found->id_start;
 }
 

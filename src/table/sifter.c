@@ -4,7 +4,8 @@
 #include "table/sifter.h"
 
 enum {
-    HITS_AT_ONCE = 32
+    HITS_AT_ONCE = 32,
+    HALVINGS = 10 /* Of the range in which a guess lies. */
 };
 
 struct hit {
@@ -110,6 +111,24 @@ static void sift_below(struct cistern_sifter *sifter, double ceiling, struct cis
     offer_hits(&pass);
 }
 
+/* A little under the k-th highest of the lines' merits. */
+static float kth_merit(const struct cistern_search_kernels *kernels,
+                       const float merits[CISTERN_TILE_LINES], size_t k)
+{
+    float low = -INFINITY, high = INFINITY;
+
+    kernels->clamp(&low, &high, merits, CISTERN_TILE_LINES);
+    for (int i = 0; i < HALVINGS; i++) {
+        float step = (high - low) / 2;
+        size_t higher =
+            CISTERN_TILE_LINES - kernels->count_at_most(merits, CISTERN_TILE_LINES, low + step);
+
+        low += step * (float)(higher >= k);
+        high = low + step;
+    }
+    return low;
+}
+
 /* A merit that k wanted rows of the tile are likely to reach, or 0. */
 static double guess_bar(const struct cistern_sifter *sifter, const struct cistern_tile *tile,
                         size_t first_line)
@@ -117,7 +136,7 @@ static double guess_bar(const struct cistern_sifter *sifter, const struct cister
     const struct cistern_search *search = sifter->search;
     const struct cistern_target *target = &search->target;
     size_t n_lines = (size_t)__builtin_popcountll(tile->lines);
-    float merits[CISTERN_TILE_LINES] = {};
+    float merits[CISTERN_TILE_LINES + CISTERN_LANES] = {};
 
     if (search->k >= n_lines)
         return 0;
@@ -132,7 +151,7 @@ static double guess_bar(const struct cistern_sifter *sifter, const struct cister
         merits[line] =
             (float)cistern_overlap_merit(&search->scorer, peaks[line], search->query.n,
                                          sifter->postings->line_sizes[first_line + line + 1]);
-    return search->scorer.kernels->kth_highest(merits, k) * (1 - 1e-6);
+    return kth_merit(search->scorer.kernels, merits, k) * (1 - 1e-6);
 }
 
 void cistern_sift(struct cistern_sifter *sifter, struct cistern_tile *tile, size_t first_line)

@@ -130,6 +130,7 @@ struct cistern_join {
     const struct cistern_tables *asking, **stored;
     size_t n_stored;
     struct cistern_depth *depths; /* By asking row. */
+    size_t n_asking;
     double floor;
 };
 

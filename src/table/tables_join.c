@@ -13,19 +13,29 @@ enum {
     SIFTED_AT_ONCE = 512
 };
 
-struct asker {
-    struct cistern_parity parity;
-    uint32_t bucket, row;
-};
-
 /* The rows of one slice that search at one depth. */
 struct sieve {
     const struct cistern_join *join;
+    uint8_t *bits;                     /* By asking row: its depth in this table, or 0. */
     unsigned open_bits, unsifted_bits; /* Of a key: past its bucket, and past its bit. */
-    struct asker *askers;              /* In order of their buckets. */
+    struct cistern_filed *askers;      /* In order of their keys. */
     size_t n_askers;
     uint64_t words[SIEVE_WORDS];
     uint32_t firsts[SIEVE_WORDS]; /* For each word that is not zero, its first asker. */
+};
+
+/* How far the join with one stored slice has come. */
+struct progress {
+    size_t part;
+    const struct cistern_filed *end;
+    struct cistern_bucket askers; /* Those of the last bucket that had any. */
+    bool crowded;                 /* That bucket. */
+};
+
+/* A stored row, and the askers in its bucket. */
+struct encounter {
+    uint32_t row;
+    struct cistern_bucket askers;
 };
 
 static unsigned slice_bits(const struct cistern_join *join)
@@ -45,43 +55,36 @@ static uint32_t bucket_of(const struct sieve *sieve, const struct cistern_filed 
     return entry->key >> sieve->open_bits;
 }
 
-static void fill(struct sieve *sieve, struct cistern_bucket slice, uint32_t table, unsigned bits)
+static void fill(struct sieve *sieve, struct cistern_bucket slice, unsigned bits)
 {
-    const struct cistern_join *join = sieve->join;
-    struct asker *askers = sieve->askers;
     size_t n = 0;
 
     sieve->open_bits = 32 - bits;
-    sieve->unsifted_bits = 32 - CISTERN_MIN(bits, slice_bits(join) + SIEVE_BITS);
+    sieve->unsifted_bits = 32 - CISTERN_MIN(bits, slice_bits(sieve->join) + SIEVE_BITS);
     for (const struct cistern_filed *entry = slice.begin; entry < slice.end; entry++) {
-        const struct cistern_depth *depth = &join->depths[entry->row];
-
-        askers[n].bucket = entry->key;
-        askers[n].row = entry->row;
-        n += (size_t)(depth->bits == bits) & (table < depth->tables);
+        sieve->askers[n] = *entry;
+        n += sieve->bits[entry->row] == bits;
     }
     memset(sieve->words, 0, sizeof sieve->words);
     for (sieve->n_askers = n; n-- > 0;) {
-        uint32_t bit = bit_of(sieve, askers[n].bucket);
+        uint32_t bit = bit_of(sieve, sieve->askers[n].key);
 
         cistern_bit_set(sieve->words, bit);
         sieve->firsts[bit / 64] = (uint32_t)n;
-        askers[n].bucket >>= sieve->open_bits;
-        askers[n].parity = join->asking->parities[askers[n].row];
     }
 }
 
-static void meet(const struct sieve *sieve, const struct asker *asker, size_t part)
+static void meet(const struct cistern_join *join, uint32_t row, size_t part)
 {
-    atomic_uint *met = &sieve->join->depths[asker->row].met;
+    atomic_uint *met = &join->depths[row].met;
 
     if (!(atomic_load_explicit(met, memory_order_relaxed) & cistern_part_bit(part)))
         atomic_fetch_or_explicit(met, cistern_part_bit(part), memory_order_relaxed);
 }
 
-/* Lists the entries that may share a bucket with an asker, and asks for their parities. */
+/* Lists the entries that may share a bucket with an asker. */
 static size_t sift(const struct cistern_filed **hits, const struct sieve *sieve,
-                   const struct cistern_tables *stored, struct cistern_bucket some)
+                   struct cistern_bucket some)
 {
     size_t n = 0;
 
@@ -90,95 +93,134 @@ static size_t sift(const struct cistern_filed **hits, const struct sieve *sieve,
         hits[n] = entry;
         n += cistern_bit(sieve->words, bit_of(sieve, entry->key));
     }
-    for (size_t i = 0; i < n; i++)
-        cistern_prefetch(&stored->parities[hits[i]->row], 1);
     return n;
 }
 
-/* How far the join with one stored slice has come. */
-struct progress {
-    size_t part;
-    const struct cistern_filed *end;
-    const struct asker *first;         /* Earlier ones have lower buckets. */
-    const struct cistern_filed *crowd; /* In the last bucket that was crowded, or NULL. */
-};
-
-/* A search of its own is quicker in a crowded bucket, so its askers meet without a comparison. */
-static void compare(const struct sieve *sieve, struct progress *progress,
-                    const struct cistern_filed *hit)
+/* Moves on to the hit's bucket, unless it has no askers. A search of its own is quicker in a
+ * crowded one, so those askers meet without a comparison. */
+static bool enter_bucket(const struct sieve *sieve, struct progress *progress,
+                         const struct cistern_filed *hit)
 {
-    const struct cistern_tables *stored = sieve->join->stored[progress->part];
-    const struct asker *asker = sieve->askers + sieve->firsts[bit_of(sieve, hit->key) / 64];
-    const struct asker *end = sieve->askers + sieve->n_askers;
+    const struct cistern_filed *begin = sieve->askers + sieve->firsts[bit_of(sieve, hit->key) / 64];
+    const struct cistern_filed *last = sieve->askers + sieve->n_askers, *end;
     uint32_t bucket = bucket_of(sieve, hit);
-    uint32_t itself = stored == sieve->join->asking ? hit->row : CISTERN_NO_ROW;
 
-    if (progress->crowd && bucket_of(sieve, progress->crowd) == bucket)
-        return;
-    for (asker = CISTERN_MAX(asker, progress->first); asker < end && asker->bucket < bucket;)
-        asker++;
-    progress->first = asker;
-    if (progress->end - hit > CISTERN_CROWD && bucket_of(sieve, hit + CISTERN_CROWD) == bucket)
-        progress->crowd = hit;
-    for (; asker < end && asker->bucket == bucket; asker++)
-        if (progress->crowd == hit ||
-            (asker->row != itself &&
-             cistern_may_reach(&asker->parity, &stored->parities[hit->row], sieve->join->floor)))
-            meet(sieve, asker, progress->part);
+    if (progress->askers.begin && bucket_of(sieve, progress->askers.begin) == bucket)
+        return true;
+    begin = CISTERN_MAX(begin, progress->askers.end);
+    while (begin < last && bucket_of(sieve, begin) < bucket)
+        begin++;
+    for (end = begin; end < last && bucket_of(sieve, end) == bucket;)
+        end++;
+    if (begin == end)
+        return false;
+    progress->askers = (struct cistern_bucket){ begin, end };
+    progress->crowded =
+        progress->end - hit > CISTERN_CROWD && bucket_of(sieve, hit + CISTERN_CROWD) == bucket;
+    for (; begin < end && progress->crowded; begin++)
+        meet(sieve->join, begin->row, progress->part);
+    return true;
+}
+
+static void compare(const struct cistern_join *join, size_t part, struct encounter encounter)
+{
+    const struct cistern_parity *stored = &join->stored[part]->parities[encounter.row];
+
+    for (const struct cistern_filed *at = encounter.askers.begin; at < encounter.askers.end; at++) {
+        const struct cistern_parity *asking = &join->asking->parities[at->row];
+
+        if (asking != stored && cistern_may_reach(asking, stored, join->floor))
+            meet(join, at->row, part);
+    }
+}
+
+/* All the parities are asked for before any is read. */
+static void join_some(const struct sieve *sieve, struct progress *progress,
+                      struct cistern_bucket some)
+{
+    const struct cistern_join *join = sieve->join;
+    const struct cistern_filed *hits[SIFTED_AT_ONCE];
+    struct encounter encounters[SIFTED_AT_ONCE];
+    size_t n_hits = sift(hits, sieve, some), n = 0;
+
+    for (size_t i = 0; i < n_hits; i++) {
+        if (!enter_bucket(sieve, progress, hits[i]) || progress->crowded)
+            continue;
+        const struct cistern_parity *stored = &join->stored[progress->part]->parities[hits[i]->row];
+        const struct cistern_parity *first = &join->asking->parities[progress->askers.begin->row];
+
+        if (first == stored && cistern_bucket_size(progress->askers) == 1)
+            continue;
+        __builtin_prefetch(stored);
+        __builtin_prefetch(first);
+        __builtin_prefetch(&join->asking->parities[progress->askers.end[-1].row]);
+        encounters[n++] = (struct encounter){ hits[i]->row, progress->askers };
+    }
+    for (size_t i = 0; i < n; i++)
+        compare(join, progress->part, encounters[i]);
 }
 
 static void run_through(const struct sieve *sieve, size_t part, const struct cistern_probe *slice)
 {
-    const struct cistern_tables *stored = sieve->join->stored[part];
-    const struct cistern_filed *hits[SIFTED_AT_ONCE];
     struct cistern_bucket rest, some;
 
-    cistern_tables_locate(&rest, stored, slice, 1);
-    struct progress progress = { part, rest.end, sieve->askers };
+    cistern_tables_locate(&rest, sieve->join->stored[part], slice, 1);
+    struct progress progress = { part, rest.end, .askers.end = sieve->askers };
 
     for (; rest.begin < rest.end; rest.begin = some.end) {
-        some = (struct cistern_bucket){ rest.begin, rest.begin + CISTERN_MIN(rest.end - rest.begin,
-                                                                             SIFTED_AT_ONCE) };
-        size_t n = sift(hits, sieve, stored, some);
-
-        for (size_t i = 0; i < n; i++)
-            compare(sieve, &progress, hits[i]);
+        some.begin = rest.begin;
+        some.end = rest.begin + CISTERN_MIN(cistern_bucket_size(rest), SIFTED_AT_ONCE);
+        join_some(sieve, &progress, some);
     }
 }
 
-/* A mask of the numbers of bits by which the slice's rows search this table. */
-static uint64_t depths_in(const struct cistern_join *join, struct cistern_bucket slice,
-                          uint32_t table)
+/* A mask of the depths at which the slice's rows search. */
+static uint64_t depths_in(const struct sieve *sieve, struct cistern_bucket slice)
 {
     uint64_t mask = 0;
 
     for (const struct cistern_filed *entry = slice.begin; entry < slice.end; entry++)
-        mask |= (uint64_t)(table < join->depths[entry->row].tables)
-                << join->depths[entry->row].bits;
-    return mask;
+        mask |= UINT64_C(1) << sieve->bits[entry->row];
+    return mask & ~UINT64_C(1);
+}
+
+static void join_slices(struct sieve *sieve, struct cistern_buffer *room, uint32_t table)
+{
+    const struct cistern_join *join = sieve->join;
+    struct cistern_probe probe = { table, .bits = slice_bits(join) };
+    struct cistern_bucket slice;
+
+    for (uint64_t i = 0; i < UINT64_C(1) << probe.bits; i++) {
+        probe.key = (uint32_t)(i << (32 - probe.bits));
+        cistern_tables_locate(&slice, join->asking, &probe, 1);
+        sieve->askers =
+            cistern_buffer_reuse(room, (cistern_bucket_size(slice) + 1) * sizeof *sieve->askers);
+        if (!sieve->askers)
+            return;
+        CISTERN_EACH_BIT(bits, depths_in(sieve, slice)) {
+            fill(sieve, slice, (unsigned)bits);
+            for (size_t part = 0; part < join->n_stored; part++)
+                run_through(sieve, part, &probe);
+        }
+    }
 }
 
 static cistern_status join_table(void *context, size_t table, size_t, cistern_error *err)
 {
     const struct cistern_join *join = context;
-    struct cistern_probe probe = { (uint32_t)table, .bits = slice_bits(join) };
+    /* Rows come in no order, and a byte for each stays in the cache where their depths do not. */
+    struct sieve sieve = { join, cistern_array_new(nullptr, join->n_asking, 1, err) };
     struct cistern_buffer room = {};
-    struct sieve sieve = { join };
-    struct cistern_bucket slice;
 
-    for (uint64_t i = 0; i < UINT64_C(1) << probe.bits && !room.failed; i++) {
-        probe.key = (uint32_t)(i << (32 - probe.bits));
-        cistern_tables_locate(&slice, join->asking, &probe, 1);
-        sieve.askers =
-            cistern_buffer_reuse(&room, (cistern_bucket_size(slice) + 1) * sizeof *sieve.askers);
-        CISTERN_EACH_BIT(bits, sieve.askers ? depths_in(join, slice, probe.table) : 0) {
-            fill(&sieve, slice, probe.table, (unsigned)bits);
-            for (size_t part = 0; part < join->n_stored; part++)
-                run_through(&sieve, part, &probe);
-        }
-    }
+    if (!sieve.bits)
+        return CISTERN_ENOMEM;
+    for (size_t row = 0; row < join->n_asking; row++)
+        sieve.bits[row] = (uint8_t)(join->depths[row].bits * (table < join->depths[row].tables));
+    join_slices(&sieve, &room, (uint32_t)table);
+
     bool failed = room.failed;
     cistern_buffer_free(&room);
+    cistern_array_free(sieve.bits);
     return failed ? cistern_no_memory(err) : CISTERN_OK;
 }
 

@@ -1,5 +1,6 @@
 /* Reading the tables: whole buckets for a threshold, and bounded samples that vote for top-k. */
 #include "base/util.h"
+#include "table/glance.h"
 #include "table/tables.h"
 
 enum {
@@ -7,7 +8,8 @@ enum {
     CANDIDATES,
     PROBES,
     KEYS,
-    HASHING
+    HASHING,
+    GLANCES
 };
 
 enum {
@@ -188,6 +190,8 @@ static bool score_buckets(const struct cistern_tables *tables, struct cistern_se
     }
     if (tables->parities && kept)
         kept = keep_plausible(tables, search, rows, kept);
+    else if (search->target.rows->type == CISTERN_DENSE && kept / CISTERN_GLANCES_A_SCORE <= most)
+        kept = cistern_glance(search, rows, kept, GLANCES);
     if (kept <= most)
         cistern_search_score(search, rows, kept);
     return kept <= most;

@@ -358,29 +358,14 @@ KERNEL_CLAIM(a_tile_adds_tallies_and_bitmaps_and_finds_places_over_the_bar, LONG
     assert_int_equal(trial->kernels->sift_lines(masks, &tile, least), 0);
 }
 
-KERNEL_CLAIM(the_kth_highest_is_reached_by_k_values_and_passed_by_fewer, LONGEST)
-{
-    float values[CISTERN_TILE_LINES];
-    size_t k = trial->n % CISTERN_TILE_LINES + 1, reaching = 0, passing = 0;
-
-    for (size_t i = 0; i < CISTERN_TILE_LINES; i++)
-        values[i] = (float)below(trial, 40) / 40;
-    float kth = trial->kernels->kth_highest(values, k);
-
-    for (size_t i = 0; i < CISTERN_TILE_LINES; i++) {
-        reaching += values[i] >= kth;
-        passing += values[i] > kth;
-    }
-    assert_true(passing < k && k <= reaching);
-}
-
 KERNEL_CLAIM(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar, 5)
 {
     int8_t bytes[5][CISTERN_LANES + SWEPT];
     const int8_t *columns[5];
     float sums[SWEPT];
     double due[SWEPT];
-    struct cistern_weight_sweep sweep = { sums, columns, trial->b, trial->n, 0.5F };
+    int8_t lengths[SWEPT];
+    struct cistern_weight_sweep sweep = { sums, columns, trial->b, trial->n, lengths, 1, 0.5F };
     struct cistern_hit hits[CISTERN_SWEEP_HITS];
 
     for (size_t row = 0; row < SWEPT; row++) {
@@ -390,6 +375,8 @@ KERNEL_CLAIM(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar, 5)
             bytes[i][trial->skew + row] = (int8_t)((int)below(trial, 255) - 127);
             due[row] += (double)columns[i][row] * trial->b[i];
         }
+        lengths[row] = due[row] > sums[row] || due[row] >= sweep.least;
+        sweep.reach = fmaxf(sweep.reach, (float)(due[row] - sums[row]) + 1);
     }
     for (size_t row = 0; row < SWEPT;)
         for (size_t n = trial->kernels->sweep_weights(hits, &sweep, &row, SWEPT); n-- > 0;) {
@@ -438,7 +425,6 @@ int main(void)
         cmocka_unit_test(picking_counts_bounds_and_orders_values),
         cmocka_unit_test(combine_gives_each_key_and_the_least),
         cmocka_unit_test(a_tile_adds_tallies_and_bitmaps_and_finds_places_over_the_bar),
-        cmocka_unit_test(the_kth_highest_is_reached_by_k_values_and_passed_by_fewer),
         cmocka_unit_test(a_sweep_of_weights_adds_columns_and_finds_rows_over_the_bar),
         cmocka_unit_test(the_sort_is_stable_and_loses_nothing),
     };
