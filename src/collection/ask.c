@@ -2,6 +2,7 @@
 
 #include "collection/cluster.h"
 #include "collection/leaves.h"
+#include "table/tables_join.h"
 
 /* A scope this small is searched exactly, which costs no more than a few microseconds. */
 enum {

@@ -4,6 +4,7 @@
 #define CISTERN_COLLECTION_SCREEN_H
 
 #include "collection/ask.h"
+#include "table/tables_join.h"
 
 /* *out is for cistern_array_free(). It is NULL where screening cannot be done or would not pay. */
 cistern_status cistern_screen(struct cistern_depth **out, const struct cistern_segment *asking,

@@ -219,7 +219,8 @@ cistern_status cistern_replace_rows(struct cistern_edit *edit, void *, cistern_e
             status = cistern_edit_kill(edit, (struct cistern_place){ last, row }, err);
     }
     for (uint32_t part = 0; part < last && status == CISTERN_OK; part++)
-        status = kill_namesakes(edit, part, rows, hashes, err);
+        if (cistern_may_share_ids(edit->draft->parts[part].segment->rows, rows))
+            status = kill_namesakes(edit, part, rows, hashes, err);
     cistern_array_free(hashes);
     return status;
 }

@@ -99,7 +99,6 @@ STEP void add_group(words *planes, size_t n_planes, const uint64_t *const *maps,
         carry = carry_save(&planes[p * LINE_VECTORS], (words){}, carry);
 }
 
-
 KERNEL void add_bitmaps(const struct cistern_tile *shared, const uint64_t *const *maps,
                         const uint64_t *const *next, size_t begin)
 {

@@ -147,8 +147,8 @@ struct cistern_search_kernels {
     /* Adds the tallies of the tile's lines to their counts, and leaves zeros. */
     void (*add_tallies)(const struct cistern_tile *tile, uint8_t *tallies);
 
-    /* Adds a group of bitmaps from word `begin` on. The caller has asked for its lead, and this asks
-     * for that of the `next` group. add_tallies() must have come first. */
+    /* Adds a group of bitmaps from word `begin` on. The caller has asked for its lead, and this
+     * asks for that of the `next` group. add_tallies() must have come first. */
     void (*add_bitmaps)(const struct cistern_tile *tile, const uint64_t *const *maps,
                         const uint64_t *const *next, size_t begin);
 

@@ -15,7 +15,8 @@ enum {
 
     CISTERN_LEAST_PLANES = 3,
     CISTERN_MAP_GROUP = 8, /* Bitmaps that are added at once. */
-    CISTERN_LEAD_LINES = 10 /* Of each, on their way from memory. More would flush the first cache. */
+    CISTERN_LEAD_LINES =
+        10 /* Of each, on their way from memory. More would flush the first cache. */
 };
 
 struct cistern_tile {

@@ -21,12 +21,6 @@ enum {
     PAIRS_A_STRIP = 1 << 16
 };
 
-enum {
-    TERMS_A_HOME = 64 / sizeof(struct cistern_term),
-    FOUND_AT_ONCE = 256,
-    FEW_TOKENS = 128 /* Their lookups lose more by a second wait than by a wasted cache line. */
-};
-
 struct building {
     struct cistern_postings *postings;
     const struct cistern_rows *rows;
@@ -189,7 +183,7 @@ static size_t lay_out(struct cistern_term *term, struct extent *extent,
                       const struct cistern_postings *postings, const struct cistern_pair *run,
                       size_t n)
 {
-    size_t home = (size_t)cistern_below(run->key, postings->n_homes) * TERMS_A_HOME;
+    size_t home = cistern_term_home(postings, run->key);
 
     *term = (struct cistern_term){ .key = run->key, .count = (uint32_t)n };
     if (n >= postings->frequent) {
@@ -251,10 +245,10 @@ static cistern_status make_room(struct building *building, cistern_error *err)
 
     for (size_t i = 0; i < building->n_pairs; i++)
         n_terms += i == 0 || building->pairs[i].key != building->pairs[i - 1].key;
-    postings->n_homes = (uint32_t)((n_terms + n_terms / 3) / TERMS_A_HOME + 1);
+    postings->n_homes = (uint32_t)((n_terms + n_terms / 3) / CISTERN_HOME_TERMS + 1);
 
     struct extent extent = file_terms(building);
-    size_t n_slots = CISTERN_MAX(extent.slots, (size_t)postings->n_homes * TERMS_A_HOME) + 1;
+    size_t n_slots = CISTERN_MAX(extent.slots, (size_t)postings->n_homes * CISTERN_HOME_TERMS) + 1;
 
     if (extent.words > UINT32_MAX)
         return cistern_fail(err, CISTERN_ENOMEM, "%zu tokens are too many for one segment",
@@ -390,75 +384,4 @@ void cistern_postings_evict(const struct cistern_postings *postings)
 {
     cistern_array_evict(postings->terms);
     cistern_array_evict(postings->lists);
-}
-
-void cistern_postings_places(uint32_t *places, const struct cistern_postings *postings,
-                             const struct cistern_term *term)
-{
-    if (term->count == 1) {
-        *places = cistern_place_of(term->only.tile, term->only.tally);
-        return;
-    }
-    const struct cistern_stretch *stretch = cistern_first_stretch(postings, term);
-    const uint16_t *tallies = (const uint16_t *)(stretch + 1);
-
-    for (size_t i = 0; i < term->count; stretch--)
-        for (size_t end = i + stretch->n; i < end; i++)
-            places[i] = cistern_place_of(stretch->tile, tallies[i]);
-}
-
-/* The first term of a cache line that is empty or not before the key; or the next line's first. */
-static const struct cistern_term *pass_line(const struct cistern_term *line, uint64_t key)
-{
-    size_t before = 0;
-
-#pragma GCC unroll 4
-    for (size_t i = 0; i < TERMS_A_HOME; i++)
-        before += (size_t)(line[i].count != 0) & (line[i].key < key);
-    return line + before;
-}
-
-/* Each lookup misses the cache, so they go in rounds: all ask for a line, and then all read it. */
-static void find_some(const struct cistern_term **terms, const struct cistern_postings *postings,
-                      const uint64_t *tokens, size_t n)
-{
-    static const struct cistern_term absent;
-    uint64_t keys[FOUND_AT_ONCE];
-    uint16_t open[FOUND_AT_ONCE];
-    size_t n_open = 0;
-
-    for (size_t i = 0; i < n; i++) {
-        keys[i] = cistern_mix(tokens[i]);
-        terms[i] =
-            postings->terms + (size_t)cistern_below(keys[i], postings->n_homes) * TERMS_A_HOME;
-        __builtin_prefetch(terms[i]);
-        if (n < FEW_TOKENS)
-            __builtin_prefetch(terms[i] + TERMS_A_HOME);
-        open[n_open++] = (uint16_t)i;
-    }
-    for (size_t left; n_open; n_open = left) {
-        left = 0;
-        for (size_t j = 0; j < n_open; j++) {
-            size_t i = open[j];
-            const struct cistern_term *line = terms[i];
-
-            terms[i] = pass_line(line, keys[i]);
-            __builtin_prefetch(terms[i]);
-            open[left] = (uint16_t)i;
-            left += terms[i] == line + TERMS_A_HOME;
-        }
-    }
-    for (size_t i = 0; i < n; i++) {
-        const struct cistern_term *choices[] = { &absent, terms[i] };
-
-        terms[i] = choices[terms[i]->key == keys[i]];
-    }
-}
-
-void cistern_postings_find(const struct cistern_term **terms,
-                           const struct cistern_postings *postings,
-                           const struct cistern_point *query)
-{
-    for (size_t i = 0; i < query->n; i += FOUND_AT_ONCE)
-        find_some(terms + i, postings, query->tokens + i, CISTERN_MIN(query->n - i, FOUND_AT_ONCE));
 }

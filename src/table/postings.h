@@ -24,6 +24,10 @@ struct cistern_term {
     };
 };
 
+enum {
+    CISTERN_HOME_TERMS = 64 / sizeof(struct cistern_term)
+};
+
 /* The part of an unweighted list that lies in one tile. */
 struct cistern_stretch {
     uint16_t tile, n;
@@ -69,6 +73,11 @@ void cistern_postings_free(struct cistern_postings *postings);
 
 /* As cistern_rows_evict(). */
 void cistern_postings_evict(const struct cistern_postings *postings);
+
+static inline size_t cistern_term_home(const struct cistern_postings *postings, uint64_t key)
+{
+    return (size_t)cistern_below(key, postings->n_homes) * CISTERN_HOME_TERMS;
+}
 
 /* Writes the term of each of the query's tokens. Its count is 0 if no row has the token. */
 void cistern_postings_find(const struct cistern_term **terms,

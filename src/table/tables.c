@@ -1,12 +1,12 @@
 #include "table/tables.h"
 
-#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/sort.h"
 #include "base/util.h"
 #include "mix.h"
+#include "table/buckets.h"
 
 struct building {
     struct cistern_tables *tables;
@@ -37,20 +37,6 @@ void cistern_fill_add(cistern_fill *total, const cistern_fill *part)
     total->overfull += part->overfull;
     for (size_t i = 0; i < CISTERN_FILL_CLASSES; i++)
         total->histogram[i] += part->histogram[i];
-}
-
-struct cistern_parity cistern_parity_of(const struct cistern_point *set)
-{
-    struct cistern_parity parity = { .size = (uint32_t)set->n };
-
-    assert(set->tokens);
-
-    for (size_t i = 0; i < set->n; i++) {
-        uint32_t bin = cistern_below(set->tokens[i] * 0x9e3779b97f4a7c15U, 8 * sizeof parity.bins);
-
-        parity.bins[bin / 32] ^= 1U << bin % 32;
-    }
-    return parity;
 }
 
 static cistern_status summarise_rows(void *context, size_t begin, size_t end, cistern_error *)
@@ -170,16 +156,16 @@ cistern_status cistern_tables_new(struct cistern_tables **out, const struct cist
     return status;
 }
 
-static void mark_crowds(uint64_t *crowded, const struct cistern_filed *entries, size_t n)
+static void mark_crowds(struct cistern_tables *tables, size_t table)
 {
-    for (size_t at = 0; at + CISTERN_CROWD < n;) {
-        uint32_t key = entries[at].key;
+    const struct cistern_filed *first = tables->entries + table * tables->n_entries;
 
-        if (entries[at + CISTERN_CROWD].key != key)
-            at++;
-        else
-            for (; at < n && entries[at].key == key; at++)
-                cistern_bit_set(crowded, entries[at].row);
+    for (struct cistern_bucket rest = { first, first + tables->n_entries };
+         rest.begin < rest.end;) {
+        struct cistern_bucket crowd = cistern_first_crowd(rest);
+
+        for (rest.begin = crowd.begin; rest.begin < crowd.end; rest.begin++)
+            cistern_bit_set(tables->crowded, rest.begin->row);
     }
 }
 
@@ -193,8 +179,7 @@ cistern_status cistern_tables_index_crowds(struct cistern_tables *tables,
     if (!CISTERN_HOLD_ARRAY(shop, tables, crowded, cistern_bitset_words(rows->n), err))
         return CISTERN_ENOMEM;
     for (size_t table = 0; table < tables->model->index.tables; table++)
-        mark_crowds(tables->crowded, tables->entries + table * tables->n_entries,
-                    tables->n_entries);
+        mark_crowds(tables, table);
     return cistern_postings_new(&tables->crowd, rows, copies, tables->crowded, shop, err);
 }
 

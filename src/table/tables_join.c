@@ -4,7 +4,9 @@
  * It goes by slices of the keys. The asking keys of a slice set bits in a sieve that fits the first
  * cache, and every stored segment's slice runs through that. So the asking side is read once,
  * however many segments there are, and most stored entries cost one test of a bit. */
-#include "table/tables.h"
+#include "table/tables_join.h"
+
+#include "table/buckets.h"
 
 enum {
     SIEVE_BITS = 18,

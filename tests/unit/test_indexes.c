@@ -4,6 +4,7 @@
 #include "collection/segment.h"
 #include "support/hashing.h"
 #include "table/cells_group.h"
+#include "table/glance.h"
 #include "unit/claims.h"
 
 enum {
@@ -448,6 +449,51 @@ CLAIM(counting_gives_what_a_scan_gives_across_tiles_with_any_bar)
     }
 }
 
+/* ---- Glances ---- */
+
+enum {
+    GLANCED_ROWS = 300,
+    GLANCED_DIM = 400
+};
+
+/* Every third row is the first, but for one coordinate: its whole distance may lie in a slice. */
+static void check_glance(cistern_metric metric)
+{
+    cistern_settings settings = { CISTERN_DENSE, GLANCED_DIM, metric };
+    struct batch batch = random_batch(CISTERN_DENSE, GLANCED_ROWS, GLANCED_DIM, 5);
+    struct cistern_scorer scorer = { workshop().kernels, metric };
+    struct cistern_search search = {};
+
+    for (size_t row = 3; row < GLANCED_ROWS; row += 3) {
+        float *own =
+            memcpy(batch.values + row * GLANCED_DIM, batch.values, GLANCED_DIM * sizeof *own);
+
+        own[row] += (float)(row % 4);
+    }
+    sum_squares(&batch);
+    struct cistern_segment segment = { .rows = new_rows(&settings, GLANCED_ROWS,
+                                                        (struct listing){ &batch.points, 0, 1 }) };
+
+    for (uint32_t near = 0; near < GLANCED_ROWS; near += 3) {
+        struct cistern_point item = cistern_point_at(&batch.points, near);
+        uint32_t rows[] = { near + 1, near, near + 2 };
+
+        begin(&search, &segment, cistern_point_at(&batch.points, 0), metric, 1);
+        search.floor = cistern_merit(&scorer, &search.query, &item);
+        assert_int_equal(cistern_glance(&search, rows, CISTERN_COUNT(rows), 0), 1);
+        assert_int_equal(rows[0], near);
+    }
+    cistern_search_free(&search);
+    cistern_rows_free(segment.rows);
+    free_batch(&batch);
+}
+
+CLAIM(a_glance_keeps_a_row_at_the_floor_and_drops_those_far_below)
+{
+    check_glance(CISTERN_EUCLIDEAN);
+    check_glance(CISTERN_COSINE);
+}
+
 /* ---- Crowds ---- */
 
 enum {
@@ -517,6 +563,7 @@ int main(void)
         cmocka_unit_test(
             the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbours),
         cmocka_unit_test(counting_gives_what_a_scan_gives_across_tiles_with_any_bar),
+        cmocka_unit_test(a_glance_keeps_a_row_at_the_floor_and_drops_those_far_below),
         cmocka_unit_test(a_search_reads_little_of_a_crowd_and_loses_nothing_in_it),
     };
 
