@@ -17,7 +17,7 @@ from .data import Dataset, Matrix, Scores
 from .measure import K, Trial, cost, least_effort, padded, top_recall
 
 NAME = b"bench"
-EFFORTS = range(4, 97)  # Each is a value of the `recall` option; see `recall_option`.
+EFFORTS = range(8, 193)  # Each is a value of the `recall` option; see `recall_option`.
 
 libc = ctypes.CDLL(None)
 
@@ -39,8 +39,8 @@ def resident_bytes() -> int:
 
 
 def recall_option(effort: int) -> float:
-    """Eight more halve the misses allowed, and the last effort is exact search."""
-    return 1.0 if effort == EFFORTS[-1] else round(1 - 2 ** (-effort / 8), 4)
+    """Sixteen more halve the misses allowed, and the last effort is exact search."""
+    return 1.0 if effort == EFFORTS[-1] else round(1 - 2 ** (-effort / 16), 4)
 
 
 def text_of(data: bytes) -> Any:
