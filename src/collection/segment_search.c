@@ -10,7 +10,7 @@ struct shares {
     double cells, blocks;
 };
 
-static const struct shares whole_cells = { 0.7, 0 }, some_blocks = { 0.25, 0.55 };
+static const struct shares whole_cells = { 0.7, 0 }, some_blocks = { 0.3, 0.57 };
 
 static const char *const tables = "tables", *const postings = "postings", *const scan = "scan";
 static const struct cistern_effort exact = { INFINITY, INFINITY };

@@ -5,7 +5,7 @@
 
 /* Memory is slow to answer, so about this many bytes of blocks are on their way at any time. */
 enum {
-    BYTES_AHEAD = 8000
+    BYTES_AHEAD = 5000
 };
 
 /* The standard error of a sketch's product with a vector of length 1, over the sketch's factor:
