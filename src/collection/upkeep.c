@@ -1,5 +1,6 @@
 #include "collection/upkeep.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "collection/catalog.h"
@@ -10,6 +11,9 @@ static constexpr double NODE_PAUSE_SECONDS = 1.0;
 
 /* After a merge fails. */
 static constexpr double RETRY_SECONDS = 2.0;
+
+/* After a merge of so many rows, the heap holds much that their small segments have left. */
+static constexpr size_t WORTH_TRIMMING = 100'000;
 
 static void set_claims(const struct cistern_run *run, bool claimed)
 {
@@ -23,7 +27,10 @@ static cistern_status do_job(struct cistern_collection *collection,
                              cistern_error *err)
 {
     const struct cistern_run *run = &job->run;
+    size_t n_rows = 0;
 
+    for (size_t i = run->begin; i < run->end; i++)
+        n_rows += run->view->parts[i].segment->rows->n;
     cistern_view_share(run->view);
     set_claims(run, true);
     pthread_mutex_unlock(&collection->lock);
@@ -34,6 +41,8 @@ static cistern_status do_job(struct cistern_collection *collection,
     set_claims(run, false);
     pthread_mutex_unlock(&collection->lock);
     cistern_view_free(run->view);
+    if (n_rows >= WORTH_TRIMMING)
+        malloc_trim(0);
     pthread_mutex_lock(&collection->lock);
     collection->rest_until = status == CISTERN_OK ? 0 : cistern_now() + RETRY_SECONDS;
     pthread_cond_broadcast(&collection->merge_ended);
