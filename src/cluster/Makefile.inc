@@ -10,6 +10,7 @@ libcluster_la_SOURCES = \
 	%D%/moment.c %D%/moment.h \
 	%D%/naming.c \
 	%D%/node.c %D%/node.h \
+	%D%/pins.c %D%/pins.h \
 	%D%/read.c \
 	%D%/roster.c %D%/roster.h \
 	%D%/shard.c %D%/shard.h \

@@ -7,7 +7,7 @@
 
 #include "cluster/call.h"
 #include "cluster/follow.h"
-#include "cluster/shard.h"
+#include "cluster/pins.h"
 #include "collection/catalog.h"
 #include "collection/describe.h"
 

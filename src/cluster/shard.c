@@ -1,13 +1,10 @@
 #include "cluster/shard.h"
 
-#include <stdlib.h>
-
 #include "cluster/follow.h"
+#include "cluster/pins.h"
 #include "cluster/wire.h"
 #include "collection/describe.h"
 #include "collection/offload.h"
-
-static constexpr double PIN_SECONDS = 300.0;
 
 enum {
     MOST_MATCHES_AT_ONCE = 1 << 18
@@ -28,74 +25,7 @@ struct task {
     bool moved_on;
 };
 
-/* ---- Pins ---- */
-
-struct cistern_pin {
-    struct cistern_pin *next;
-    uint64_t id;
-    double used;
-    struct cistern_collection *collection;
-    struct cistern_view *view;
-};
-
-/* Takes out the pins with this id, and those not used since `oldest`. */
-static void unpin(struct cluster_node *node, uint64_t id, double oldest)
-{
-    struct cistern_pin *taken = nullptr, *pin;
-
-    pthread_mutex_lock(&node->lock);
-    for (struct cistern_pin **link = &node->pins; (pin = *link);) {
-        if (pin->id != id && pin->used >= oldest) {
-            link = &pin->next;
-            continue;
-        }
-        *link = pin->next;
-        pin->next = taken;
-        taken = pin;
-    }
-    pthread_mutex_unlock(&node->lock);
-    for (; (pin = taken); free(pin)) {
-        taken = pin->next;
-        cistern_view_free(pin->view);
-        cistern_collection_free(pin->collection);
-    }
-}
-
-void cistern_unpin_idle(struct cluster_node *node, bool all)
-{
-    unpin(node, 0, all ? INFINITY : cistern_now() - PIN_SECONDS);
-}
-
-static bool use_pin(struct task *task)
-{
-    pthread_mutex_lock(&task->node->lock);
-    struct cistern_pin *pin = task->node->pins;
-    while (pin && pin->id != task->question->pin)
-        pin = pin->next;
-    if (pin) {
-        pin->used = cistern_now();
-        cistern_ref(&pin->collection->refs);
-        task->collection = pin->collection;
-        task->view = cistern_view_share(pin->view);
-    }
-    pthread_mutex_unlock(&task->node->lock);
-    return pin != nullptr;
-}
-
-static cistern_status add_pin(const struct task *task, cistern_error *err)
-{
-    struct cistern_pin *pin = malloc(sizeof *pin);
-
-    if (!pin)
-        return cistern_no_memory(err);
-    cistern_ref(&task->collection->refs);
-    pthread_mutex_lock(&task->node->lock);
-    *pin = (struct cistern_pin){ task->node->pins, task->question->pin, cistern_now(),
-                                 task->collection, cistern_view_share(task->view) };
-    task->node->pins = pin;
-    pthread_mutex_unlock(&task->node->lock);
-    return CISTERN_OK;
-}
+/* ---- The version to answer from ---- */
 
 static cistern_status move_on(struct task *task, cistern_error *err)
 {
@@ -109,7 +39,8 @@ static cistern_status open_version(struct task *task, cistern_error *err)
     const struct wire_question *question = task->question;
     struct cistern_head head = { question->version };
 
-    if (question->pin && use_pin(task))
+    if (question->pin &&
+        cistern_pin_find(task->node, &task->collection, &task->view, question->pin))
         return CISTERN_OK;
     memcpy(head.name.text, question->name, CISTERN_MAX_NAME);
 
@@ -123,7 +54,9 @@ static cistern_status open_version(struct task *task, cistern_error *err)
     if (status == CISTERN_ENOTFOUND || (status == CISTERN_OK && !task->view))
         return move_on(task, err);
     CISTERN_TRY(status);
-    return question->pin ? add_pin(task, err) : CISTERN_OK;
+    return question->pin
+               ? cistern_pin_add(task->node, question->pin, task->collection, task->view, err)
+               : CISTERN_OK;
 }
 
 static cistern_status open_scope(struct task *task, cistern_error *err)
@@ -317,7 +250,7 @@ static cistern_status describe(struct task *task, cistern_error *err)
 static cistern_status perform(struct task *task, cistern_error *err)
 {
     if (task->question->task == WIRE_UNPIN) {
-        unpin(task->node, task->question->pin, 0);
+        cistern_unpin(task->node, task->question->pin);
         return CISTERN_OK;
     }
     CISTERN_TRY(open_version(task, err));

@@ -10,7 +10,4 @@ cistern_status cistern_answer_question(struct cluster_node *node, struct cistern
                                        cistern_text body, cistern_cancel cancel, bool patient,
                                        cistern_error *err);
 
-/* Lets go of the versions that nobody has asked about for minutes, or of `all`. */
-void cistern_unpin_idle(struct cluster_node *node, bool all);
-
 #endif
