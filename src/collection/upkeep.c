@@ -139,13 +139,14 @@ cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cist
 void cistern_upkeep_before_walk(struct cistern_collection *collection)
 {
     struct cistern_view *view = cistern_collection_view(collection);
-    size_t count = cistern_view_count(view), unfinished = 0;
+    size_t count = cistern_view_count(view), finished = 0;
 
     for (const struct cistern_part *part = view->parts; part < view->parts + view->n_parts; part++)
-        unfinished += part->segment->grade == CISTERN_FINISHED ? 0 : part->n_live;
+        if (part->segment->grade == CISTERN_FINISHED)
+            finished = CISTERN_MAX(finished, part->n_live);
     cistern_view_free(view);
     /* If this fails, the walk is only slower. */
-    if (unfinished >= CISTERN_WORTH_FINISHING && unfinished > count / 8)
+    if (count >= CISTERN_WORTH_FINISHING && count - finished > count / 8)
         cistern_upkeep_finish(collection, nullptr);
 }
 

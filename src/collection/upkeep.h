@@ -19,8 +19,8 @@ void cistern_upkeep_report(const struct cistern_collection *collection, const ci
 /* Merges and indexes all that has been written so far, on the caller's thread. */
 cistern_status cistern_upkeep_finish(struct cistern_collection *collection, cistern_error *err);
 
-/* The same if much is unindexed, as after a load. A walk keeps its view, and searches it for every
- * item, so it would gain nothing from the background thread. */
+/* The same if much is still scattered, as after a load. A walk keeps its view, and searches it for
+ * every item, so it would gain nothing from the background thread. */
 void cistern_upkeep_before_walk(struct cistern_collection *collection);
 
 #endif

@@ -29,9 +29,8 @@ CLAIM(a_walk_after_a_load_has_a_finished_index)
     cistern_close(db);
 }
 
-static cistern_status raise_flag(void *flag, size_t begin, size_t end, cistern_error *err)
+static cistern_status raise_flag(void *flag, size_t, size_t, cistern_error *)
 {
-    (void)begin, (void)end, (void)err;
     assert_false(atomic_exchange((atomic_bool *)flag, true));
     return CISTERN_OK;
 }
@@ -39,13 +38,13 @@ static cistern_status raise_flag(void *flag, size_t begin, size_t end, cistern_e
 CLAIM(a_team_stops_at_the_flag_that_it_heeds)
 {
     struct cistern_team *team;
-    atomic_bool dropped = false;
+    atomic_bool dropped = false, unheeded = false;
 
     assert_ok(cistern_team_new(&team, 1, true, &err));
     cistern_team_heed(team, &dropped);
     assert_status(cistern_parallel(team, 2, 1, raise_flag, &dropped, &err), CISTERN_ECANCELLED);
     cistern_team_heed(team, nullptr);
-    assert_ok(cistern_parallel(team, 1, 1, raise_flag, &dropped, &err));
+    assert_ok(cistern_parallel(team, 1, 1, raise_flag, &unheeded, &err));
     cistern_team_free(team);
 }
 
