@@ -1,6 +1,7 @@
 /* Which blocks a search reads. It walks through whole cells, nearest first. Once it has a radius,
  * and if its effort allows, it takes a shortcut: it reads only the summaries of the other cells
- * within reach, and then the nearest of their blocks. */
+ * within reach, and then the nearest of their blocks. The shortcut is calibrated for usual queries,
+ * so one whose neighbours prove to be far starts over without it. */
 #include "table/cells_reach.h"
 #include "table/cells_sieve.h"
 
@@ -13,6 +14,9 @@ enum {
     HALVINGS = 8,       /* Of the range in which a reach runs out. */
     BANDS = 4           /* Of blocks, which are read nearest band first. */
 };
+
+/* Calibration speaks for the shortcut up to this many times the usual radius, which is a square. */
+static constexpr float SHORTCUT_RANGE = 1.3F;
 
 struct walk {
     const struct cistern_cells *cells;
@@ -241,7 +245,8 @@ static void walk_on(struct walk *walk, float above, size_t rank)
     }
 }
 
-static void read_cells(struct walk *walk, struct cistern_cells_query *query)
+/* False if it took the shortcut, and the neighbours that it found are out of its range. */
+static bool read_cells(struct walk *walk, struct cistern_cells_query *query)
 {
     const struct cistern_cells *cells = walk->cells;
     struct cistern_sieve *sieve = &walk->sieve;
@@ -260,17 +265,21 @@ static void read_cells(struct walk *walk, struct cistern_cells_query *query)
     cistern_query_round(query, sieve->search);
     if (!shortcut) {
         walk_on(walk, -INFINITY, 0);
-        return;
+        return true;
     }
     sieve->next_check = 0;
     read_cell(walk, home);
     cistern_sieve_scan(sieve, sieve->n_visits);
     cistern_sieve_check(sieve);
     walk->n_read = 1;
-    if (isinf(sieve->shortlist.radius))
+    if (isinf(sieve->shortlist.radius)) {
         walk_on(walk, query->nearest, 1);
-    else
-        take_shortcut(walk, home);
+        return true;
+    }
+    take_shortcut(walk, home);
+    cistern_sieve_drain(sieve);
+    return !cistern_sieve_is_far(sieve) ||
+           sieve->shortlist.radius <= SHORTCUT_RANGE * sieve->usual_radius;
 }
 
 bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,
@@ -304,7 +313,12 @@ bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_sear
         cistern_sieve_every_code(&walk.sieve);
     } else {
         cistern_query_rank(query, search);
-        read_cells(&walk, query);
+        if (!read_cells(&walk, query)) {
+            if (!cistern_sieve_begin(&walk.sieve, query, search, effort))
+                return true;
+            walk.n_read = 0;
+            walk_on(&walk, -INFINITY, 0);
+        }
         cistern_sieve_drain(&walk.sieve);
     }
     cistern_sieve_end(&walk.sieve);

@@ -17,8 +17,10 @@ bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells
     uint32_t *room = cistern_search_scratch(
         search, CISTERN_CELLS_POOL, 4 * sizeof *room * POOLED + VISITS * sizeof *sieve->visits);
     const struct cistern_target *target = &search->target;
-    /* Half a step in every dimension is the worst case; else three standard errors will do. */
+    /* Half a step in every dimension is the worst case. Three standard errors will mostly do, but
+     * whole numbers repeat, as in an image's background, and then all round the same way. */
     float worst = 1.01F * sqrtf((float)query->cells->model->shape.dim);
+    bool by_chance = isfinite(effort.reach) && !query->cells->lossless;
 
     *sieve = (struct cistern_sieve){
         .cells = query->cells,
@@ -28,8 +30,7 @@ bool cistern_sieve_begin(struct cistern_sieve *sieve, const struct cistern_cells
         .sigmas = (float)effort.sigmas,
         .usual_radius = cistern_query_cost(query, effort.usual * query->yardstick),
         .far_sigmas = (float)CISTERN_MAX(effort.sigmas, effort.far_sigmas),
-        .code_error =
-            isfinite(effort.reach) ? CISTERN_MIN(worst, 6 * CISTERN_ROUNDING_ERROR) : worst,
+        .code_error = by_chance ? CISTERN_MIN(worst, 6 * CISTERN_ROUNDING_ERROR) : worst,
         .shortlist = cistern_shortlist_begin(search, CISTERN_CELLS_SHORTLIST, CISTERN_CELLS_BOUNDS),
         .codes_ahead = CODE_BYTES_AHEAD / query->cells->code_bytes + 1,
         .next_check = FIRST_CHECK,

@@ -361,12 +361,92 @@ static void recall_holds_for_queries_unlike_the_stored_items(void **folder)
     }
 }
 
+/* ---- Vectors that mislead an index ---- */
+
+enum {
+    MADE_DIM = 400,
+    MADE_ROWS = 8000,
+    MADE_QUERIES = 100
+};
+
+/* Writes vector number `n`. Queries are numbered after the rows. */
+typedef void vector_maker(float values[MADE_DIM], uint64_t n);
+
+static void assert_recall_of(const char *folder, vector_maker *make, cistern_search_options options,
+                             double promised)
+{
+    static float values[MADE_ROWS + MADE_QUERIES][MADE_DIM];
+    static char ids[MADE_ROWS + MADE_QUERIES][SAMPLE_ID_SIZE];
+    static cistern_item items[MADE_ROWS + MADE_QUERIES];
+    cistern_settings settings = { CISTERN_DENSE, MADE_DIM, CISTERN_EUCLIDEAN };
+    cistern *db = open_cistern(folder);
+    cistern_results *found, *truth;
+    struct tally tally = {};
+
+    for (size_t i = 0; i < MADE_ROWS + MADE_QUERIES; i++) {
+        make(values[i], i);
+        items[i] = (cistern_item){ sample_id(ids[i], i), CISTERN_DENSE, MADE_DIM, values[i] };
+    }
+    assert_ok(cistern_create(db, &(bool){ false }, "c", &settings, &err));
+    assert_ok(cistern_upsert(db, "c", items, MADE_ROWS, &err));
+    assert_ok(cistern_optimize(db, "c", &err));
+    assert_ok(cistern_search(db, &found, "c", items + MADE_ROWS, MADE_QUERIES, &options, &err));
+    options.recall = 1;
+    assert_ok(cistern_search(db, &truth, "c", items + MADE_ROWS, MADE_QUERIES, &options, &err));
+    for (size_t i = 0; i < MADE_QUERIES; i++) {
+        const cistern_answer *answer = found->answers + i, *exact = truth->answers + i;
+
+        assert_string_equal(answer->path, "tables");
+        assert_true(exact->n_matches > 0);
+        tally.wanted += exact->n_matches;
+        for (size_t rank = 0; rank < answer->n_matches; rank++)
+            tally.found +=
+                answer->matches[rank].score <= exact->matches[exact->n_matches - 1].score;
+    }
+    assert_recall(tally, promised);
+    cistern_results_free(found);
+    cistern_results_free(truth);
+    cistern_close(db);
+}
+
+/* A row has all its neighbours in its own cell. A query is in no cluster. */
+static void make_small_clusters(float values[MADE_DIM], uint64_t n)
+{
+    uint64_t cluster = n < MADE_ROWS ? n / 20 : n, own = ~n;
+
+    for (size_t i = 0; i < MADE_DIM; i++)
+        values[i] = (float)random_below(&cluster, 1000) + (float)random_below(&own, 50);
+}
+
+static void recall_holds_for_queries_between_small_clusters(void **folder)
+{
+    assert_recall_of(*folder, make_small_clusters, (cistern_search_options){ .k = 10 }, 0.95);
+}
+
+/* A row is bytes, most of them 0. A query is a row with one value off by a half. */
+static void make_dark_images(float values[MADE_DIM], uint64_t n)
+{
+    uint64_t row = n % MADE_ROWS;
+
+    for (size_t i = 0; i < MADE_DIM; i++)
+        values[i] = i % 8 ? 0 : (float)random_below(&row, 256);
+    values[0] += n < MADE_ROWS ? 0 : 0.5F;
+}
+
+static void a_query_with_a_fraction_finds_its_near_copy_among_bytes(void **folder)
+{
+    assert_recall_of(*folder, make_dark_images,
+                     (cistern_search_options){ .has_threshold = true, .threshold = 1 }, 0.99);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(tiny_collections_agree_with_brute_force),
         scratch_test(indexed_collections_agree_with_brute_force),
         scratch_test(recall_holds_for_queries_unlike_the_stored_items),
+        scratch_test(recall_holds_for_queries_between_small_clusters),
+        scratch_test(a_query_with_a_fraction_finds_its_near_copy_among_bytes),
     };
 
     return cmocka_run_group_tests(tests, nullptr, nullptr);

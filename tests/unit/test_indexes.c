@@ -349,15 +349,17 @@ CLAIM(the_least_effort_finds_a_stored_vector_and_the_most_finds_all_its_neighbou
         struct cistern_point query = cistern_point_at(&batch.points, row);
 
         begin(&search, segment, query, settings.metric, K);
-        assert_true(cistern_cells_search(segment->cells, &search,
-                                         (struct cistern_effort){ 0.1, 0, .block_reach = 0.01 }));
+        assert_true(cistern_cells_search(
+            segment->cells, &search,
+            (struct cistern_effort){ 0.1, 0, .usual = -INFINITY, .block_reach = 0.01 }));
         assert_int_equal(cistern_search_end(&search, &n)[0].row, row);
         assert_true(n == K && search.touched < ROWS / 4);
 
         begin(&search, segment, query, settings.metric, K);
         begin(&scan, segment, query, settings.metric, K);
-        assert_true(cistern_cells_search(segment->cells, &search,
-                                         (struct cistern_effort){ 50, 6, .block_reach = 50 }));
+        assert_true(cistern_cells_search(
+            segment->cells, &search,
+            (struct cistern_effort){ 50, 6, .usual = -INFINITY, .block_reach = 50 }));
         cistern_search_scan(&scan);
         assert_true(search.floor == scan.floor);
     }
