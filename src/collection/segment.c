@@ -41,6 +41,13 @@ static bool states_tables(const cistern_settings *settings)
            (strcmp(index->family, cistern_minhash.info.name) == 0 && !settings->has_threshold);
 }
 
+/* Weighted postings are exact, and at any threshold quicker than planning the probes of `srp`. */
+static bool postings_suffice(const cistern_settings *settings)
+{
+    return settings->type == CISTERN_SPARSE && settings->metric == CISTERN_COSINE &&
+           !*settings->index.family && !states_tables(settings);
+}
+
 static struct layout layout_for(const struct cistern_rows *rows,
                                 const struct cistern_blueprint *blueprint, enum cistern_grade grade)
 {
@@ -58,7 +65,8 @@ static struct layout layout_for(const struct cistern_rows *rows,
     return (struct layout){
         .cells = dense && rows->n >= LEAST_FOR_CELLS,
         .postings = !dense && !lean && rows->n >= LEAST_FOR_POSTINGS,
-        .hashed = lean || (rows->n >= LEAST_FOR_TABLES && affords_keys),
+        .hashed =
+            lean || (rows->n >= LEAST_FOR_TABLES && affords_keys && !postings_suffice(settings)),
         .votes = grade == CISTERN_FINISHED && rows->n >= LEAST_FOR_VOTES && states_tables(settings),
     };
 }

@@ -55,6 +55,16 @@ expect_no_scan() {
 
 @test "sparse cosine keeps the default recall" {
     keeps_its_promises sparse cosine 0.8
+    expect '[.results[].explain.path] | unique' '["postings"]'
+}
+
+@test "sparse cosine gets tables if their family is stated" {
+    METRIC=cosine ITEMS=$(seeded sparse 30000)
+    create "$C" '{"type": "sparse", "index": {"family": "srp"}}'
+    load_indexed "$C" "$ITEMS"
+    query_by_near_copies
+    expect_recall 0.99 '"threshold": 0.98, "explain": true'
+    expect 'any(.results[].explain.path; . == "tables")'
 }
 
 @test "sparse Jaccard keeps the default recall" {
