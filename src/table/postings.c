@@ -1,5 +1,5 @@
 /* Building postings: deal every (token, place) into piles by the token's leading bits, sort each
- * pile in cache, and file the runs in one pass. */
+ * pile in cache, and file its runs. */
 #include "table/postings.h"
 
 #include <assert.h>
@@ -18,7 +18,18 @@ enum {
 enum {
     PAIRS_A_PILE = 16384,
     MOST_PILE_BITS = 10,
+    PILES_A_GRAIN = 4,
     PAIRS_A_STRIP = 1 << 16
+};
+
+/* How much of each array some terms take. */
+struct extent {
+    size_t slots, columns, words;
+};
+
+struct pile {
+    size_t begin, end, n_terms;
+    struct extent extent; /* Of its own terms while they are measured, and then of all before. */
 };
 
 struct building {
@@ -34,6 +45,7 @@ struct building {
     size_t *next;                  /* For each strip and pile: a count, then a position. */
     struct cistern_pair *pairs;    /* NULL while counting. */
     size_t n_pairs;
+    struct pile *piles;
     float *squares; /* Weighted, by row: of its weights that are in columns. */
 };
 
@@ -64,28 +76,40 @@ static cistern_status deal_strip(void *context, size_t begin, size_t end, cister
     return CISTERN_OK;
 }
 
+static size_t n_piles(const struct building *building)
+{
+    return (size_t)1 << building->pile_bits;
+}
+
 static void place_piles(struct building *building)
 {
-    for (size_t pile = 0; pile < (size_t)1 << building->pile_bits; pile++)
+    for (size_t pile = 0; pile < n_piles(building); pile++) {
+        building->piles[pile].begin = building->n_pairs;
         for (size_t strip = 0; strip < building->n_strips; strip++) {
             size_t *next = &building->next[(strip << building->pile_bits) + pile], count = *next;
 
             *next = building->n_pairs;
             building->n_pairs += count;
         }
+        building->piles[pile].end = building->n_pairs;
+    }
 }
 
 static cistern_status sort_piles(void *context, size_t begin, size_t end, cistern_error *err)
 {
     const struct building *building = context;
-    const size_t *ends = building->next + ((building->n_strips - 1) << building->pile_bits);
     struct cistern_buffer spare = {};
 
-    for (size_t pile = begin; pile < end && !spare.failed; pile++) {
-        size_t first = pile ? ends[pile - 1] : 0, n = ends[pile] - first;
+    for (struct pile *pile = building->piles + begin; pile < building->piles + end && !spare.failed;
+         pile++) {
+        struct cistern_pair *pairs = building->pairs + pile->begin;
+        size_t n = pile->end - pile->begin, n_terms = 0;
 
-        if (cistern_buffer_room(&spare, n * sizeof(struct cistern_pair)))
-            cistern_sort_pairs(building->pairs + first, (struct cistern_pair *)spare.data, n);
+        if (cistern_buffer_room(&spare, n * sizeof *pairs))
+            cistern_sort_pairs(pairs, (struct cistern_pair *)spare.data, n);
+        for (size_t i = 0; i < n; i++)
+            n_terms += i == 0 || pairs[i].key != pairs[i - 1].key;
+        pile->n_terms = n_terms;
     }
     bool failed = spare.failed;
     cistern_buffer_free(&spare);
@@ -103,7 +127,8 @@ static cistern_status sort_tokens(struct building *building, cistern_error *err)
         CISTERN_MIN(cistern_log2_ceil(n_tokens / PAIRS_A_PILE + 2), MOST_PILE_BITS);
     building->rows_a_strip = cistern_groups_of(n_rows, n_strips);
     building->n_strips = cistern_groups_of(n_rows, building->rows_a_strip);
-    if (!CISTERN_NEW_ARRAY(shop, building->next, n_strips << building->pile_bits, err))
+    if (!CISTERN_NEW_ARRAY(shop, building->next, n_strips << building->pile_bits, err) ||
+        !CISTERN_NEW_ARRAY(shop, building->piles, n_piles(building), err))
         return CISTERN_ENOMEM;
     CISTERN_TRY(
         cistern_parallel(shop->team, n_rows, building->rows_a_strip, deal_strip, building, err));
@@ -112,7 +137,7 @@ static cistern_status sort_tokens(struct building *building, cistern_error *err)
         return CISTERN_ENOMEM;
     CISTERN_TRY(
         cistern_parallel(shop->team, n_rows, building->rows_a_strip, deal_strip, building, err));
-    return cistern_parallel(shop->team, (size_t)1 << building->pile_bits, 4, sort_piles, building,
+    return cistern_parallel(shop->team, n_piles(building), PILES_A_GRAIN, sort_piles, building,
                             err);
 }
 
@@ -173,11 +198,6 @@ static size_t cut_stretches(uint32_t *words, const struct cistern_pair *run, siz
     return n_stretches;
 }
 
-/* How much of each array the terms so far take. */
-struct extent {
-    size_t slots, columns, words;
-};
-
 /* Finds the term's room, and gives its slot. */
 static size_t lay_out(struct cistern_term *term, struct extent *extent,
                       const struct cistern_postings *postings, const struct cistern_pair *run,
@@ -214,12 +234,12 @@ static void fill_list(struct cistern_postings *postings, size_t at, const struct
 }
 
 /* Until the postings have their arrays, this only measures. */
-static struct extent file_terms(const struct building *building)
+static struct extent file_terms(const struct building *building, const struct pile *pile)
 {
     struct cistern_postings *postings = building->postings;
-    struct extent extent = { .columns = 1 };
+    struct extent extent = pile->extent;
 
-    for (size_t begin = 0, n; begin < building->n_pairs; begin += n) {
+    for (size_t begin = pile->begin, n; begin < pile->end; begin += n) {
         const struct cistern_pair *run = building->pairs + begin;
         struct cistern_term term;
 
@@ -237,17 +257,50 @@ static struct extent file_terms(const struct building *building)
     return extent;
 }
 
+static cistern_status file_piles(void *context, size_t begin, size_t end, cistern_error *)
+{
+    const struct building *building = context;
+
+    for (size_t pile = begin; pile < end; pile++)
+        building->piles[pile].extent = file_terms(building, &building->piles[pile]);
+    return CISTERN_OK;
+}
+
+/* Columns of weights add to their rows' squares, so one thread files those. */
+static cistern_status file_all(struct building *building, cistern_error *err)
+{
+    struct cistern_team *team = building->squares ? nullptr : building->shop->team;
+
+    return cistern_parallel(team, n_piles(building), PILES_A_GRAIN, file_piles, building, err);
+}
+
+/* A pile's slots end where they would alone, unless the piles before have pushed them all on. */
+static struct extent join_extents(const struct building *building)
+{
+    struct extent all = { .columns = 1 };
+
+    for (struct pile *pile = building->piles; pile < building->piles + n_piles(building); pile++) {
+        struct extent own = pile->extent;
+
+        pile->extent = all;
+        all = (struct extent){ CISTERN_MAX(own.slots, all.slots + pile->n_terms),
+                               all.columns + own.columns, all.words + own.words };
+    }
+    return all;
+}
+
 static cistern_status make_room(struct building *building, cistern_error *err)
 {
     struct cistern_postings *postings = building->postings;
     const struct cistern_workshop *shop = building->shop;
     size_t n_terms = 0;
 
-    for (size_t i = 0; i < building->n_pairs; i++)
-        n_terms += i == 0 || building->pairs[i].key != building->pairs[i - 1].key;
+    for (size_t pile = 0; pile < n_piles(building); pile++)
+        n_terms += building->piles[pile].n_terms;
     postings->n_homes = (uint32_t)((n_terms + n_terms / 3) / CISTERN_HOME_TERMS + 1);
+    CISTERN_TRY(file_all(building, err));
 
-    struct extent extent = file_terms(building);
+    struct extent extent = join_extents(building);
     size_t n_slots = CISTERN_MAX(extent.slots, (size_t)postings->n_homes * CISTERN_HOME_TERMS) + 1;
 
     if (extent.words > UINT32_MAX)
@@ -348,7 +401,7 @@ static cistern_status build(struct building *building, cistern_error *err)
     CISTERN_TRY(sort_tokens(building, err));
     postings->n_entries = building->n_pairs;
     CISTERN_TRY(make_room(building, err));
-    file_terms(building);
+    CISTERN_TRY(file_all(building, err));
     for (size_t row = 0; postings->weighted && row < n; row++)
         postings->lengths[row] =
             (int8_t)ceilf(127 * fminf(sqrtf(building->squares[row]) * 1.001F, 1));
@@ -364,6 +417,7 @@ cistern_status cistern_postings_new(struct cistern_postings **out, const struct 
     cistern_status status = building.postings ? build(&building, err) : cistern_no_memory(err);
 
     cistern_array_free(building.next);
+    cistern_array_free(building.piles);
     cistern_array_free(building.pairs);
     cistern_array_free(building.squares);
     if (status == CISTERN_OK)
