@@ -13,7 +13,8 @@ enum {
     LEAST_SAMPLES = 400,
     ROWS_A_SAMPLE = 100,
     CELLS_A_SHOWN_CELL = 8,
-    SAMPLES_AN_UNUSUAL_ONE = 20
+    SAMPLES_AN_UNUSUAL_ONE = 20,
+    USUAL_SPREADS = 4
 };
 
 /* So many of a query's nearest count for each demand. */
@@ -49,7 +50,7 @@ static void note_needs(const struct calibration *calibration, struct cistern_sea
     const struct cistern_cells *cells = calibration->segment->cells;
     struct cistern_need needs[2 * MOST_K];
     struct cistern_effort *places[2 * MOST_K];
-    struct cistern_effort effort = { INFINITY, 3.5 };
+    struct cistern_effort effort = { .reach = INFINITY, .sigmas = 3.5 };
     size_t n, n_needs = 0;
 
     effort.cell_stride = first_demand == CISTERN_APART ? CELLS_A_SHOWN_CELL : 0;
@@ -184,6 +185,15 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* Merits are in ascending order. A sizeable minority, such as the rows between clusters, may lie
+ * well beyond the spread of the rest. All the misses would fall on queries like those. */
+static double least_usual(const double *merits, size_t n)
+{
+    double median = merits[n / 2], spread = merits[n * 3 / 4] - median;
+
+    return fmax(merits[n / SAMPLES_AN_UNUSUAL_ONE], median - USUAL_SPREADS * spread);
+}
+
 static void take_merits(struct cistern_curve *out, double *merits, size_t n)
 {
     out->horizon = 0;
@@ -191,7 +201,7 @@ static void take_merits(struct cistern_curve *out, double *merits, size_t n)
         out->horizon += merits[CISTERN_TOP_100 * n + sample] / (double)n;
     for (size_t demand = 0; demand <= CISTERN_TOP_100; demand++, merits += n) {
         qsort(merits, n, sizeof *merits, ascending);
-        out->usual[demand] = merits[n / SAMPLES_AN_UNUSUAL_ONE];
+        out->usual[demand] = least_usual(merits, n);
     }
 }
 

@@ -26,7 +26,7 @@ struct cistern_curve {
     float sigmas[CISTERN_DEMANDS][CISTERN_RUNGS];
     float block_reach[CISTERN_DEMANDS][CISTERN_RUNGS];
     double horizon; /* For cells, the mean merit of the furthest neighbour that was measured. */
-    double usual[CISTERN_TOP_100 + 1]; /* Nearly every sample's k-th merit was this or better. */
+    double usual[CISTERN_TOP_100 + 1]; /* An ordinary sample's k-th merit was this or better. */
 };
 
 struct cistern_segment;

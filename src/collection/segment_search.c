@@ -78,11 +78,15 @@ static bool by_votes(const struct cistern_segment *segment, struct cistern_searc
            cistern_tables_vote(segment->tables, search, effort);
 }
 
-/* Calibration saw only the nearest 100. Answers further out may need any effort. */
+/* Calibration saw only the nearest 100. The effort grows so slowly with k that aiming higher covers
+ * a few times as many. Answers further out may need any effort. */
+static constexpr double CALIBRATED_K = 100;
+static constexpr double FURTHEST_K = 400;
+
 static bool passes_horizon(const struct cistern_curve *curve, const struct cistern_search *search)
 {
     if (search->k <= CISTERN_MAX_K)
-        return effective_k(search) > 100;
+        return effective_k(search) > FURTHEST_K;
     /* Under dot that depends on the query, which a plan for a device lacks. */
     return (search->scorer.metric == CISTERN_DOT && !search->query.n) ||
            search->floor < curve->horizon * cistern_cells_yardstick(search);
@@ -103,6 +107,9 @@ static struct cistern_effort effort_for(const struct cistern_segment *segment,
     /* A floor from a threshold or another segment, or a filter, may leave answers near the edge. */
     double k = effective_k(search);
     bool edge = search->floor > -INFINITY || k > 1.5 * (double)search->k;
+
+    if (search->k <= CISTERN_MAX_K && k > CALIBRATED_K)
+        misses *= sqrt(CALIBRATED_K / k);
     double block_reach =
         cistern_curve_read(curve->block_reach, misses * some_blocks.blocks, k, false);
 

@@ -188,9 +188,8 @@ enum {
     USUAL_DEPTH = 64
 };
 
-static void choose(struct cistern_model *model, const cistern_settings *settings, size_t n_rows)
+static void choose(struct cistern_model *model, const cistern_settings *, size_t)
 {
-    (void)settings, (void)n_rows;
     if (!model->index.tables)
         model->index.tables = USUAL_TREES;
     if (!model->index.hashes)

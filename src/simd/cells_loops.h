@@ -120,6 +120,8 @@ typedef uint32_t entries __attribute__((vector_size(16), aligned(1), may_alias))
 
 KERNEL void make_lookup(uint8_t *lookup, float *step, float *zero, const float *x, size_t n)
 {
+    /* Entry i adds the values whose bits are set in i, and takes away the others. These are the
+     * signs of the first and second within a word, and of the third and fourth across words. */
     const uint32_t all = 0x01010101, odd = 0x01000100 - 0x00010001, late = 0x01010000 - 0x00000101;
     const entries third = { -all, all, -all, all }, fourth = { -all, -all, all, all };
     /* Two entries must fit a byte, and all of a sketch's must fit 16 bits. */

@@ -103,7 +103,7 @@ struct cistern_effort {
 /* What makes merits comparable between queries: under dot the query's length, else 1. */
 double cistern_cells_yardstick(const struct cistern_search *search);
 
-/* Declines a query that is an outlier. */
+/* False if it declines, as it does a query that is an outlier. A failure is in the search. */
 bool cistern_cells_search(const struct cistern_cells *cells, struct cistern_search *search,
                           struct cistern_effort effort);
 

@@ -44,7 +44,8 @@ static void read_cell(struct walk *walk, uint32_t cell)
 
 /* ---- The shortcut ---- */
 
-/* The highest of these costs that the reach covers, or a little more. */
+/* The highest of these costs that the reach covers, or a little more. A wider gap takes in more
+ * costs and so raises the toll; halving finds where gap times toll meets the reach. */
 static float limit_of_reach(const struct walk *walk, const struct cistern_picks *all,
                             struct cistern_ruler ruler, float reach)
 {

@@ -423,6 +423,17 @@ static void recall_holds_for_queries_between_small_clusters(void **folder)
     assert_recall_of(*folder, make_small_clusters, (cistern_search_options){ .k = 10 }, 0.95);
 }
 
+/* Too few rows are in no cluster to set the effort, and too many to pass for strays. */
+static void make_clusters_and_loners(float values[MADE_DIM], uint64_t n)
+{
+    make_small_clusters(values, n % 14 ? n : n + MADE_ROWS + MADE_QUERIES);
+}
+
+static void recall_holds_for_queries_like_a_far_minority(void **folder)
+{
+    assert_recall_of(*folder, make_clusters_and_loners, (cistern_search_options){ .k = 10 }, 0.95);
+}
+
 /* A row is bytes, most of them 0. A query is a row with one value off by a half. */
 static void make_dark_images(float values[MADE_DIM], uint64_t n)
 {
@@ -446,6 +457,7 @@ int main(void)
         scratch_test(indexed_collections_agree_with_brute_force),
         scratch_test(recall_holds_for_queries_unlike_the_stored_items),
         scratch_test(recall_holds_for_queries_between_small_clusters),
+        scratch_test(recall_holds_for_queries_like_a_far_minority),
         scratch_test(a_query_with_a_fraction_finds_its_near_copy_among_bytes),
     };
 
