@@ -14,6 +14,7 @@ enum {
     ROWS_A_SAMPLE = 100,
     CELLS_A_SHOWN_CELL = 8,
     SAMPLES_AN_UNUSUAL_ONE = 20,
+    SAMPLES_A_HARD_ONE = 10,
     USUAL_SPREADS = 4
 };
 
@@ -152,31 +153,65 @@ static cistern_status measure(void *context, size_t begin, size_t end, cistern_e
     return search.failed ? cistern_no_memory(err) : CISTERN_OK;
 }
 
-/* Each rung aims high by the standard error of its share. A query's neighbours are alike, so they
- * count for fewer than their number. */
-static void take_quantiles(float rungs[CISTERN_RUNGS], const struct cistern_effort *needs,
-                           size_t n_needs, size_t k, size_t member, struct cistern_pair *pairs)
-{
-    size_t n = 0;
+enum effort_part {
+    REACH,
+    SIGMAS,
+    BLOCK_REACH
+};
 
-    for (size_t i = 0; i < n_needs; i++) {
-        float value = (float)*(const double *)((const char *)&needs[i] + member);
+/* Sorts one part of the efforts of those samples whose k-th merit is at most `most`. */
+static size_t sort_needs(struct cistern_pair *pairs, const struct calibration *calibration,
+                         size_t demand, enum effort_part part, double most)
+{
+    const struct cistern_effort *needs = calibration->needs[demand];
+    size_t n_samples = calibration->n_samples, n = 0;
+
+    for (size_t i = 0; i < n_samples * depth[demand]; i++) {
+        float value = (float)(part == REACH    ? needs[i].reach
+                              : part == SIGMAS ? needs[i].sigmas
+                                               : needs[i].block_reach);
         uint32_t bits;
 
         memcpy(&bits, &value, sizeof bits); /* Floats that are not negative sort as their bits. */
-        if (needs[i].reach >= 0)
+        if (needs[i].reach >= 0 &&
+            calibration->merits[CISTERN_TOP_10 * n_samples + i / depth[demand]] <= most)
             pairs[n++] = (struct cistern_pair){ .key = bits, .value = value };
     }
     cistern_sort_pairs(pairs, pairs + n, n);
-    for (size_t rung = 0; rung < CISTERN_RUNGS; rung++) {
-        double share = exp2(-(double)rung / 2);
-        double beyond = share * (double)n - sqrt(share * (double)n * sqrt((double)k));
+    return n;
+}
 
-        if (beyond >= 1)
-            rungs[rung] = pairs[n - (size_t)beyond].value;
+/* How many of `n` needs a rung may leave unmet. It aims high by the standard error of its share. A
+ * query's neighbours are alike, so they count for fewer than their number. */
+static size_t unmet_at(size_t rung, size_t n, size_t k)
+{
+    double expected = exp2(-(double)rung / 2) * (double)n;
+
+    return (size_t)fmax(expected - sqrt(expected * sqrt((double)k)), 0);
+}
+
+/* Misses must not all fall on one kind of query. So the samples with the farthest neighbours, up to
+ * the merit `hard`, may have only twice their share. */
+static void take_quantiles(float rungs[CISTERN_RUNGS], const struct calibration *calibration,
+                           size_t demand, enum effort_part part, double hard,
+                           struct cistern_pair *pairs)
+{
+    size_t n = sort_needs(pairs, calibration, demand, part, INFINITY);
+
+    for (size_t rung = 0; rung < CISTERN_RUNGS; rung++) {
+        size_t unmet = unmet_at(rung, n, depth[demand]);
+
+        if (unmet)
+            rungs[rung] = pairs[n - unmet].value;
         else /* The sample cannot speak for so small a share. */
             rungs[rung] =
                 n && rung ? 1.1F * CISTERN_MAX(pairs[n - 1].value, rungs[rung - 1]) : INFINITY;
+    }
+    n = sort_needs(pairs, calibration, demand, part, hard);
+    for (size_t rung = 2; rung < CISTERN_RUNGS; rung++) {
+        size_t unmet = unmet_at(rung - 2, n, depth[demand]);
+
+        rungs[rung] = fmaxf(rungs[rung], unmet ? pairs[n - unmet].value : rungs[rung - 1]);
     }
 }
 
@@ -194,14 +229,34 @@ static double least_usual(const double *merits, size_t n)
     return fmax(merits[n / SAMPLES_AN_UNUSUAL_ONE], median - USUAL_SPREADS * spread);
 }
 
-static void take_merits(struct cistern_curve *out, double *merits, size_t n)
+/* Gives the tenth merit that only the hardest samples are at or below. */
+static double take_merits(struct cistern_curve *out, const double *merits, size_t n)
 {
+    double sorted[MOST_SAMPLES], hard = 0;
+
     out->horizon = 0;
     for (size_t sample = 0; sample < n; sample++)
         out->horizon += merits[CISTERN_TOP_100 * n + sample] / (double)n;
     for (size_t demand = 0; demand <= CISTERN_TOP_100; demand++, merits += n) {
-        qsort(merits, n, sizeof *merits, ascending);
-        out->usual[demand] = least_usual(merits, n);
+        qsort(memcpy(sorted, merits, n * sizeof *merits), n, sizeof *sorted, ascending);
+        out->usual[demand] = least_usual(sorted, n);
+        hard = demand == CISTERN_TOP_10 ? sorted[n / SAMPLES_A_HARD_ONE] : hard;
+    }
+    return hard;
+}
+
+static void take_curve(struct cistern_curve *out, const struct calibration *calibration,
+                       struct cistern_pair *pairs)
+{
+    double hard = take_merits(out, calibration->merits, calibration->n_samples);
+
+    for (size_t demand = 0; demand < CISTERN_DEMANDS; demand++) {
+        /* Votes note no merits, and the last two demands are hard for every sample. */
+        double own = calibration->homes && demand <= CISTERN_TOP_100 ? hard : -INFINITY;
+
+        take_quantiles(out->reach[demand], calibration, demand, REACH, own, pairs);
+        take_quantiles(out->sigmas[demand], calibration, demand, SIGMAS, own, pairs);
+        take_quantiles(out->block_reach[demand], calibration, demand, BLOCK_REACH, own, pairs);
     }
 }
 
@@ -234,18 +289,8 @@ cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern
             needs[i].reach = -1;
         status = cistern_parallel(shop->team, n, 16, measure, &calibration, err);
     }
-    for (size_t demand = 0; demand < CISTERN_DEMANDS && status == CISTERN_OK; demand++) {
-        size_t k = depth[demand];
-
-        take_quantiles(out->reach[demand], calibration.needs[demand], n * k, k,
-                       offsetof(struct cistern_effort, reach), pairs);
-        take_quantiles(out->sigmas[demand], calibration.needs[demand], n * k, k,
-                       offsetof(struct cistern_effort, sigmas), pairs);
-        take_quantiles(out->block_reach[demand], calibration.needs[demand], n * k, k,
-                       offsetof(struct cistern_effort, block_reach), pairs);
-    }
     if (status == CISTERN_OK)
-        take_merits(out, calibration.merits, n);
+        take_curve(out, &calibration, pairs);
     cistern_array_free(calibration.merits);
     cistern_array_free(calibration.hidden);
     cistern_array_free(needs);
