@@ -88,9 +88,12 @@ static cistern_status admit(const struct transaction *transaction, uint64_t n_be
     cistern_view_free(view);
     if (growth <= 0)
         return CISTERN_OK;
-    CISTERN_TRY(cistern_admit(db, (size_t)(growth + backlog), 0, err));
-    return cistern_roster_admit(&node->roster,
-                                atomic_load(&db->live_bytes) + (size_t)(growth + backlog), err);
+    size_t needed = (size_t)(growth + backlog),
+           freed = cistern_replaced_bytes(transaction->group.collection);
+    size_t live = atomic_load(&db->live_bytes);
+
+    CISTERN_TRY(cistern_admit(db, needed, freed, err));
+    return cistern_roster_admit(&node->roster, live - CISTERN_MIN(freed, live) + needed, err);
 }
 
 static cistern_status store_rows(struct transaction *transaction, cistern_error *err)

@@ -17,6 +17,7 @@ struct cistern_collection {
     atomic_size_t refs;
     cistern *db;
     cistern_name name;
+    cistern_name final_name;   /* Of a restore, which on a node has a hidden one meanwhile. */
     uint64_t number;           /* In the store. */
     cistern_settings settings; /* With defaults filled in, except in `index`. */
     struct cistern_shape shape;

@@ -11,7 +11,6 @@
 struct cistern_restore {
     struct cistern_collection *collection;
     struct cistern_snapshot_reader *reader;
-    cistern_name name;
     bool replace;
     cistern_status status; /* A failure sticks, and so does success. */
 };
@@ -50,7 +49,7 @@ cistern_status cistern_restore_new(cistern *db, cistern_restore **out, const cha
         struct cistern_loader loader = cistern_loader_for(restore->collection);
 
         restore->collection->phase = CISTERN_RESTORING;
-        restore->name = restore->collection->name;
+        restore->collection->final_name = restore->collection->name;
         restore->replace = replace;
         restore->reader = cistern_snapshot_reader_new(&loader, &db->budget);
     }
@@ -83,7 +82,7 @@ static cistern_status swap(cistern_restore *restore, struct cistern_collection *
     struct cistern_collection *collection = restore->collection;
 
     if (existing && !restore->replace)
-        return in_use(restore->name.text, err);
+        return in_use(restore->collection->final_name.text, err);
     CISTERN_TRY(cistern_catalog_make_room(collection->db, err));
     CISTERN_TRY(cistern_collection_commit(
         collection, (struct cistern_commit){ .name = collection->name.text }, err));
@@ -98,12 +97,12 @@ static cistern_status swap(cistern_restore *restore, struct cistern_collection *
 static cistern_status finish_on_node(cistern_restore *restore, uint64_t *count, cistern_error *err)
 {
     struct cistern_collection *collection = restore->collection;
-    cistern_status status = collection->db->cluster->adopt(collection, count, restore->name.text,
-                                                           restore->replace, err);
+    cistern_status status = collection->db->cluster->adopt(
+        collection, count, restore->collection->final_name.text, restore->replace, err);
 
     if (status == CISTERN_OK)
         collection->phase = CISTERN_SERVING;
-    return status == CISTERN_ECONFLICT ? in_use(restore->name.text, err) : status;
+    return status == CISTERN_ECONFLICT ? in_use(restore->collection->final_name.text, err) : status;
 }
 
 static cistern_status finish(cistern_restore *restore, uint64_t *count, cistern_error *err)

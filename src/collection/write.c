@@ -30,12 +30,11 @@ cistern_status cistern_edit_kill(struct cistern_edit *edit, struct cistern_place
     return cistern_view_kill(edit->draft, place, err);
 }
 
-/* What a restore will free when it takes its name. */
-static size_t replaced_bytes(const struct cistern_collection *collection)
+size_t cistern_replaced_bytes(const struct cistern_collection *collection)
 {
     struct cistern_collection *replaced =
         collection->phase == CISTERN_RESTORING
-            ? cistern_catalog_peek(collection->db, collection->name.text)
+            ? cistern_catalog_peek(collection->db, collection->final_name.text)
             : nullptr;
 
     if (!replaced)
@@ -56,7 +55,8 @@ static cistern_status admit(const struct cistern_edit *edit, cistern_error *err)
     if (cistern_is_copy(collection) || after <= cistern_view_live_bytes(edit->before))
         return CISTERN_OK;
     size_t published = cistern_view_live_bytes(collection->view);
-    return cistern_admit(collection->db, after, published + replaced_bytes(collection), err);
+    return cistern_admit(collection->db, after, published + cistern_replaced_bytes(collection),
+                         err);
 }
 
 /* Moves edit->before on, or leaves everything as it was. */

@@ -35,4 +35,7 @@ cistern_editor cistern_replace_rows;
 cistern_status cistern_write_rows(struct cistern_collection *collection,
                                   struct cistern_segment *segment, cistern_error *err);
 
+/* What a restore will free when it takes its name. */
+size_t cistern_replaced_bytes(const struct cistern_collection *collection);
+
 #endif

@@ -100,6 +100,8 @@ static char *path_in(char *target)
     int start = 0;
 
     (void)sscanf(target, "%*[hHtTpPsS]://%*[^/]%n", &start);
+    if (start && !target[start])
+        target[--start] = '/';
     return target + start;
 }
 
@@ -117,6 +119,9 @@ static cistern_status read_head(struct exchange *exchange, const struct request_
         return request_refuse(request, REFUSAL_MEDIA_TYPE,
                               "Content-Encoding is not supported; send the body uncompressed");
     CISTERN_TRY(arguments_from_url(request, query));
+    /* Whatever followed would be dropped, and the upload would pass for an empty one. */
+    if (request->route->open && !head->content_length && !head->transfer_encoding)
+        return request_invalid(request, "an upload needs Content-Length or Transfer-Encoding");
     if (request->route->open)
         return request->route->open(request);
     return head->transfer_encoding ? CISTERN_OK : make_room(request, exchange->length);

@@ -174,7 +174,13 @@ cistern_status cistern_session_reconnect(struct cistern_session *session, cister
         return failure(session, err);
     show_watcher(session, fcntl(PQsocket(session->connection), F_DUPFD_CLOEXEC, 0));
     PQsetNoticeProcessor(session->connection, ignore_notice, nullptr);
-    return cistern_session_keep(session, PQexec(session->connection, session_settings), err);
+
+    cistern_status status =
+        cistern_session_keep(session, PQexec(session->connection, session_settings), err);
+
+    if (status != CISTERN_OK) /* Durability rests on the settings. */
+        disconnect(session);
+    return status;
 }
 
 /* The library would take the rest of such a password for a host, port or database, and quote it. */

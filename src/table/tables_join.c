@@ -40,7 +40,8 @@ struct encounter {
     struct cistern_bucket askers;
 };
 
-/* At most 14, the bits of a key's first field, so that no bucket spans two slices. */
+static_assert(32 - SIEVE_BITS <= 14, "slices go by a key's first field, so no bucket spans two");
+
 static unsigned slice_bits(const struct cistern_join *join)
 {
     unsigned bits = cistern_log2_ceil(join->asking->n_entries) + SPARSENESS_BITS;

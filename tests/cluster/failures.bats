@@ -341,6 +341,16 @@ vectors() {
     expect_count "$C" 1000
 }
 
+@test "a restore does not count the collection that it replaces" {
+    node a 0/1 --max-memory 48M
+    vectors 16000
+    post_npy "$C/items" @array.npy
+    get "$C/snapshot"
+    cp "$BODY" snapshot
+    put "$C/snapshot?replace=true" @snapshot
+    expect .restored 16000
+}
+
 refuses_writes() {
     post grown/items '{"set": [2]}'
     expect_status 507

@@ -174,10 +174,11 @@ expect_reset() {
     expect_error 404 'no collection "absent"'
 }
 
-@test "an upload whose length header is malformed is refused, and not taken for an empty one" {
+@test "an upload whose length header is malformed or missing is refused, and not taken for an empty one" {
     local header
     start_daemon
-    for header in 'Content-Length : 13' $'Content-Length:\r\n 13' 'Transfer-Encoding : chunked'; do
+    for header in 'Content-Length : 13' $'Content-Length:\r\n 13' 'Transfer-Encoding : chunked' \
+        'Accept: */*'; do
         connect
         send_head POST items/items "$header" 'Content-Type: application/x-ndjson'
         read -r -t 60 _ STATUS _ <&"$LINK"
