@@ -258,6 +258,14 @@ static void take_curve(struct cistern_curve *out, const struct calibration *cali
         take_quantiles(out->sigmas[demand], calibration, demand, SIGMAS, own, pairs);
         take_quantiles(out->block_reach[demand], calibration, demand, BLOCK_REACH, own, pairs);
     }
+    /* A row's nearest is often a near-copy, where a query's may lie as far out as a row's tenth. */
+    for (size_t rung = 0; calibration->homes && rung < CISTERN_RUNGS; rung++) {
+        float (*parts[])[CISTERN_RUNGS] = { out->reach, out->sigmas, out->block_reach };
+
+        for (size_t i = 0; i < CISTERN_COUNT(parts); i++)
+            parts[i][CISTERN_TOP_1][rung] =
+                fmaxf(parts[i][CISTERN_TOP_1][rung], parts[i][CISTERN_EDGE][rung]);
+    }
 }
 
 cistern_status cistern_calibrate(struct cistern_curve *out, const struct cistern_segment *segment,
