@@ -1,5 +1,6 @@
 /* The ledger's rows: a table for each collection, and a row for each item. A row has the hash of
  * its id and no shard, so sets of nodes of any size can follow one table. */
+#include <assert.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <xxhash.h>
@@ -55,6 +56,7 @@ static struct cistern_buffer array_of(struct cistern_selection selection)
 {
     struct cistern_buffer out = begin_array(selection.ids ? BYTEA_OID : BIGINT_OID, selection.n);
 
+    assert(selection.ids || selection.keys || selection.n == 0);
     for (size_t i = 0; i < selection.n; i++)
         if (selection.ids)
             put_bytes(&out, selection.ids[i]);

@@ -64,6 +64,7 @@ static void offer_hits(struct pass *pass)
         n += (size_t)(merits[n] >= sifter->bar) & (merits[n] < pass->ceiling);
     }
     for (size_t i = 0; i < n; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): it cannot tell that n rose by at most 1. */
         __builtin_prefetch(ranks + rows[i]);
         __builtin_prefetch((next ? next : ranks) + rows[i]);
     }

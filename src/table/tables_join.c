@@ -148,6 +148,7 @@ static void join_some(const struct sieve *sieve, struct progress *progress,
     size_t n_hits = sift(hits, sieve, some), n = 0;
 
     for (size_t i = 0; i < n_hits; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.*): it cannot tell that sift() wrote so many. */
         if (!enter_bucket(sieve, progress, hits[i]) || progress->crowded)
             continue;
         const struct cistern_parity *stored = &join->stored[progress->part]->parities[hits[i]->row];

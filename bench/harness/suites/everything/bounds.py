@@ -102,9 +102,12 @@ class Bounds:
     def flush(self) -> Bound:
         """Timed beside each row, since a disk's pace changes from one second to the next."""
         with (self.machine.folder / "flushed").open("wb", buffering=0) as file:
-            return best(
-                "a flushed write", lambda: (file.write(bytes(4096)), os.fsync(file.fileno())), 20, 1
-            )
+
+            def write() -> None:
+                file.write(bytes(4096))
+                os.fsync(file.fileno())
+
+            return best("a flushed write", write, 20, 1)
 
     def library(self, row: str) -> Bound:
         """Gives the time of a row of the library, which must have been chosen too."""
