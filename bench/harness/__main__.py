@@ -27,7 +27,7 @@ SUITES = {
     "promise-synthetic": ("fashion",),
     "hash": DENSE,
     "near-copies": DENSE,
-    "dense": DENSE,
+    "dense": (*DENSE, "patches"),
     "sets": (*TEXT, "lines", "tfidf"),
     "pairs": TEXT,
     "dedup": (*TEXT, "lines"),

@@ -187,6 +187,7 @@ DATASETS = {
         Dataset("fashion", "dense", "euclidean", sources.fashion, labels=sources.fashion_labels),
         Dataset("minilm", "dense", "cosine", sources.minilm),
         Dataset("sift", "dense", "euclidean", sources.sift),
+        Dataset("patches", "dense", "cosine", sources.unit_patches),
         Dataset("descriptions", "text", "jaccard", sources.descriptions, "word:3"),
         Dataset("glosses", "text", "jaccard", sources.glosses, "char:3"),
         Dataset("linux", "text", "jaccard", sources.linux, "word:2"),

@@ -23,13 +23,13 @@ from .measure import K
 from .sources import Vectors
 
 MOST_TRAINING_ROWS = 200_000
-SHORTLISTS = (15, 20, 25, 30, 40, 50, 70, 100, 150)
+SHORTLISTS = (15, 20, 25, 30, 40, 50, 70, 100, 150, 250, 400)
 
 
 class Peer(ABC):
     library: str
     knobs = "ef {}"
-    efforts = range(K, 513)
+    efforts = range(K, 8193)
     extras: tuple[int, ...] = (0,)
     index: Any = None
 
@@ -70,7 +70,7 @@ class Faiss(Peer):
         if name.startswith("LSH"):
             self.library, self.knobs, self.efforts = "FAISS IndexLSH", "refine {}", range(K, 2049)
         elif "IVF" in name:
-            self.knobs, self.efforts = "nprobe {}, refine {}", range(1, 257)
+            self.knobs, self.efforts = "nprobe {}, refine {}", range(1, 1001)
             self.extras = SHORTLISTS
 
     def build(self, base: Vectors) -> None:
@@ -149,7 +149,7 @@ class Scann(Peer):
     """Named `tree<leaves>,AH<dimensions a block>`, and then perhaps `,SOAR`."""
 
     library = "ScaNN"
-    knobs, efforts, extras = "leaves {}, reorder {}", range(1, 257), SHORTLISTS
+    knobs, efforts, extras = "leaves {}, reorder {}", range(1, 1001), SHORTLISTS
 
     def build(self, base: Vectors) -> None:
         builder = scann.builder(base, K, "squared_l2" if self.euclidean else "dot_product")
@@ -198,7 +198,7 @@ class Rabitq(Peer):
         self.graph = name.startswith("QG")
         self.kind: Any = rabitqlib.SymqgIndex if self.graph else rabitqlib.IvfIndex
         if not self.graph:
-            self.knobs, self.efforts = "nprobe {}", range(1, 513)
+            self.knobs, self.efforts = "nprobe {}", range(1, 1025)
 
     def build(self, base: Vectors) -> None:
         size, bits = self.numbers()
@@ -232,19 +232,22 @@ FAISS_INDEXES = {
         "HNSW32,SQfp16",
         "LSH512rt,RFlat",
     ),
+    "patches": ("IVF1024,PQ128x4fs,Refine(SQfp16)", "HNSW32,SQfp16"),
     "sift": ("IVF4096_HNSW32,PQ64x4fsr,Refine(SQ8_direct)",),
 }
 RABITQ_INDEXES = {
     "fashion": ("QG32,32bit", "QG32,8bit"),
     "minilm": ("QG32,32bit", "QG32,8bit", "IVF1024,7bit"),
+    "patches": ("QG32,32bit", "QG32,8bit", "IVF1024,7bit"),
     "sift": ("QG32,32bit", "IVF4096,8bit"),
 }
 SCANN_INDEXES = {
     "fashion": ("tree300,AH4",),
     "minilm": ("tree1000,AH2",),
+    "patches": ("tree1000,AH2",),
     "sift": ("tree2000,AH2",),
 }
-HNSWLIB_INDEXES = {"fashion": ("M16",), "minilm": ("M16",), "sift": ("M16",)}
+HNSWLIB_INDEXES = {"fashion": ("M16",), "minilm": ("M16",), "patches": ("M16",), "sift": ("M16",)}
 
 
 def peers(data: Dataset) -> list[Peer]:

@@ -23,6 +23,7 @@ WALLPAPERS = (
     "lomiri-wallpapers-20.04",
 )
 LONGEST_SIDE = 3000
+LEAST_CONTRAST = 6  # A standard deviation, of 255. Flatter patches are mostly the JPEG's rounding.
 MINILM = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers/all-MiniLM-L6-v2 as ONNX.
 
 
@@ -116,6 +117,31 @@ def sift() -> Vectors:
         if keypoints:
             found.append(descriptors)
     return np.concatenate(found, dtype=np.float32)
+
+
+def patches(n: int, height: int, width: int, colour: bool) -> Vectors:
+    """Cuts the wallpapers into tiles, and takes each one's mean from it."""
+    import cv2
+
+    mode = cv2.IMREAD_REDUCED_COLOR_2 if colour else cv2.IMREAD_GRAYSCALE
+    photos = (p for name in WALLPAPERS for p in sorted(package(name).rglob("*.jpg")))
+    found: list[Vectors] = []
+    for path in photos:
+        if path.is_symlink() or (image := cv2.imread(str(path), mode)) is None:
+            continue
+        down, across = image.shape[0] // height, image.shape[1] // width
+        tiles = image[: down * height, : across * width].reshape(down, height, across, -1)
+        rows = tiles.swapaxes(1, 2).reshape(down * across, -1).astype(np.float32)
+        rows -= rows.mean(axis=1, keepdims=True)
+        found.append(rows[rows.std(axis=1) > LEAST_CONTRAST])
+        if sum(map(len, found)) >= n:
+            break
+    return np.random.default_rng(0).permutation(np.concatenate(found))[:n]
+
+
+def unit_patches() -> Vectors:
+    rows = patches(201_000, 16, 16, False)
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
 
 def minilm() -> Vectors:

@@ -32,7 +32,6 @@ MOST = 1_000_000
 SPARE = 1000
 FIRST_LINE = 6_000_000
 LINES_A_LONG_TEXT = 4000
-LEAST_CONTRAST = 6  # A standard deviation, of 255. Flatter patches are mostly the JPEG's rounding.
 
 
 @dataclass(frozen=True)
@@ -57,27 +56,6 @@ KINDS = {
         Kind("long", "text", 0.8, most=100, spare=10, shingle="word:2", few=1),
     )
 }
-
-
-def patches(n: int, height: int, width: int, colour: bool) -> Matrix:
-    import cv2
-
-    mode = cv2.IMREAD_REDUCED_COLOR_2 if colour else cv2.IMREAD_GRAYSCALE
-    photos = (
-        p for name in sources.WALLPAPERS for p in sorted(sources.package(name).rglob("*.jpg"))
-    )
-    found: list[Matrix] = []
-    for path in photos:
-        if path.is_symlink() or (image := cv2.imread(str(path), mode)) is None:
-            continue
-        down, across = image.shape[0] // height, image.shape[1] // width
-        tiles = image[: down * height, : across * width].reshape(down, height, across, -1)
-        rows = tiles.swapaxes(1, 2).reshape(down * across, -1).astype(np.float32)
-        rows -= rows.mean(axis=1, keepdims=True)
-        found.append(rows[rows.std(axis=1) > LEAST_CONTRAST])
-        if sum(map(len, found)) >= n:
-            break
-    return np.random.default_rng(0).permutation(np.concatenate(found))[:n]
 
 
 def lines(n: int) -> list[str]:
@@ -112,7 +90,8 @@ def stored_matrix(kind: Kind) -> Matrix:
     if kind.type == "dense":
         shape = (16, 32, True) if kind.name == "wide" else (8, 8, False)
         folder = cache.folder(
-            f"everything/{kind.name}", lambda path: np.save(path / "rows.npy", patches(n, *shape))
+            f"everything/{kind.name}",
+            lambda path: np.save(path / "rows.npy", sources.patches(n, *shape)),
         )
         return np.load(folder / "rows.npy", mmap_mode="r")
 
