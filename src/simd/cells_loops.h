@@ -20,13 +20,12 @@ KERNEL int32_t code_distance(const int16_t *query, const int8_t *codes, size_t n
 
 KERNEL bool shift(float *restrict out, const float *x, float origin, float gain, size_t n)
 {
-    const float no_fraction = 0x1.8p23F; /* Floats of this size are whole numbers. */
     uint32_t odd = 0;
 
 #pragma omp simd reduction(| : odd)
     for (size_t i = 0; i < n; i++) {
         out[i] = (x[i] - origin) * gain;
-        odd |= (uint32_t)(x[i] + no_fraction - no_fraction != x[i]) |
+        odd |= (uint32_t)(cistern_nearest_whole(x[i]) != x[i]) |
                (uint32_t)(fabsf(x[i] - origin) > UINT8_MAX);
     }
     return !odd;

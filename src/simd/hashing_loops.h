@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "base/util.h"
 #include "minhash.h"
 #include "pooler.h"
 #include "simd/hashing.h"
@@ -53,14 +54,9 @@ KERNEL float centre(float *restrict out, const float *values, const float *middl
 
 KERNEL void round_codes(int8_t *restrict codes, const float *values, float factor, size_t n)
 {
-    const float no_fraction = 0x1.8p23F; /* Floats of this size are whole numbers. */
-
 #pragma omp simd
-    for (size_t i = 0; i < n; i++) {
-        float rounded = values[i] * factor + no_fraction;
-
-        codes[i] = (int8_t)(int32_t)(rounded - no_fraction);
-    }
+    for (size_t i = 0; i < n; i++)
+        codes[i] = (int8_t)(int32_t)cistern_nearest_whole(values[i] * factor);
 }
 
 KERNEL int32_t total(const int8_t *codes, size_t n)

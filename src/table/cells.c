@@ -38,7 +38,6 @@ static void rotate(const struct building *building, float *x)
 static bool has_lossless_codes(float *origin, const struct cistern_model *model,
                                const struct cistern_points *points)
 {
-    const float no_fraction = 0x1.8p23F; /* Floats of this size are whole numbers. */
     float low = INFINITY, high = -INFINITY, fraction = 0;
 
     if (model->shape.metric != CISTERN_EUCLIDEAN || abs(ilogb(model->gain)) > 30)
@@ -50,8 +49,7 @@ static bool has_lossless_codes(float *origin, const struct cistern_model *model,
         for (size_t i = 0; i < points->dim; i++) {
             low = CISTERN_MIN(values[i], low);
             high = CISTERN_MAX(values[i], high);
-            fraction =
-                CISTERN_MAX(fabsf(values[i] + no_fraction - no_fraction - values[i]), fraction);
+            fraction = CISTERN_MAX(fabsf(cistern_nearest_whole(values[i]) - values[i]), fraction);
         }
         if (fraction > 0 || high - low > UINT8_MAX || fabsf(low) > 0x1p20F)
             return false;
