@@ -22,14 +22,6 @@ static inline size_t cistern_round_up(size_t n, size_t multiple)
     return cistern_groups_of(n, multiple) * multiple;
 }
 
-/* rintf() for values under 2^22, in a form that vectorises everywhere. */
-static inline float cistern_nearest_whole(float x)
-{
-    constexpr float no_fraction = 0x1.8p23F; /* Floats of this size are whole numbers. */
-
-    return x + no_fraction - no_fraction;
-}
-
 /* The least b with 2^b >= n. */
 static inline unsigned cistern_log2_ceil(uint64_t n)
 {

@@ -117,17 +117,14 @@ static void keys_of_sums(uint32_t *keys, const struct cistern_model *model, cons
 void cistern_srp_terms(struct cistern_srp_term *terms, const struct cistern_model *model,
                        const struct cistern_point *point)
 {
-    const double no_fraction = 0x1.8p52; /* Doubles of this size are whole numbers. */
     double largest = cistern_hashing_for(model->isa)->largest(point->values, point->n);
     double factor = largest > 0 ? (1 << SPARSE_LEVEL_BITS) / largest : 0;
     uint64_t seed = model->seed;
 
     assert(point->values && point->tokens);
     for (size_t i = 0; i < point->n; i++) {
-        double rounded = point->values[i] * factor + no_fraction;
-
         terms[i].salt = (uint32_t)cistern_random(seed, point->tokens[i]);
-        terms[i].level = (float)(rounded - no_fraction);
+        terms[i].level = (float)rint(point->values[i] * factor);
     }
 }
 

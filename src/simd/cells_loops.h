@@ -25,8 +25,7 @@ KERNEL bool shift(float *restrict out, const float *x, float origin, float gain,
 #pragma omp simd reduction(| : odd)
     for (size_t i = 0; i < n; i++) {
         out[i] = (x[i] - origin) * gain;
-        odd |= (uint32_t)(cistern_nearest_whole(x[i]) != x[i]) |
-               (uint32_t)(fabsf(x[i] - origin) > UINT8_MAX);
+        odd |= (uint32_t)(rintf(x[i]) != x[i]) | (uint32_t)(fabsf(x[i] - origin) > UINT8_MAX);
     }
     return !odd;
 }

@@ -4,9 +4,9 @@
 #ifndef CISTERN_SIMD_HASHING_LOOPS_H
 #define CISTERN_SIMD_HASHING_LOOPS_H
 
+#include <math.h>
 #include <string.h>
 
-#include "base/util.h"
 #include "minhash.h"
 #include "pooler.h"
 #include "simd/hashing.h"
@@ -56,7 +56,7 @@ KERNEL void round_codes(int8_t *restrict codes, const float *values, float facto
 {
 #pragma omp simd
     for (size_t i = 0; i < n; i++)
-        codes[i] = (int8_t)(int32_t)cistern_nearest_whole(values[i] * factor);
+        codes[i] = (int8_t)(int32_t)rintf(values[i] * factor);
 }
 
 KERNEL int32_t total(const int8_t *codes, size_t n)

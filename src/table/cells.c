@@ -49,7 +49,7 @@ static bool has_lossless_codes(float *origin, const struct cistern_model *model,
         for (size_t i = 0; i < points->dim; i++) {
             low = CISTERN_MIN(values[i], low);
             high = CISTERN_MAX(values[i], high);
-            fraction = CISTERN_MAX(fabsf(cistern_nearest_whole(values[i]) - values[i]), fraction);
+            fraction = CISTERN_MAX(fabsf(rintf(values[i]) - values[i]), fraction);
         }
         if (fraction > 0 || high - low > UINT8_MAX || fabsf(low) > 0x1p20F)
             return false;
